@@ -2,13 +2,13 @@
 
 import asyncio
 import time
+from dataclasses import replace
 
 from ray import serve
 from ray.serve.schema import ApplicationStatus
 from starlette.types import ASGIApp
 
 from frontends.cluster import internals
-from frontends.cluster.backlog import BoundedBacklog
 from frontends.cluster.model import Model
 from frontends.server.app import create_app
 from frontends.server.settings import Settings
@@ -19,14 +19,15 @@ POLL_S = 2.0
 class Replica:
     def __init__(self, model: Model, settings: Settings, linger_s: float) -> None:
         internals.confine_replica()
-        self._app = create_app(model.load(), settings)
+        # Serve's proxy takes whatever a client sends, where uvicorn would make it wait.
+        self._app = create_app(model.load(), replace(settings, backpressure=False))
         self._application = serve.get_replica_context().app_name
         self._linger_s = linger_s
 
     async def __serve_build_asgi_app__(self) -> ASGIApp:
         loop = asyncio.get_running_loop()
         internals.when_replica_is_removed(lambda: asyncio.run_coroutine_threadsafe(self._retire(), loop))
-        return BoundedBacklog(self._app)
+        return self._app
 
     async def _retire(self) -> None:
         """No new stream comes here now. Only our own client resumes, so open ones get time to end."""

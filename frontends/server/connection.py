@@ -11,9 +11,11 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from frontends.downmix import Samples
 from frontends.server.guard import TOKEN_SUBPROTOCOLS
+from frontends.server.inbox import Inbox
 from frontends.server.messages import parse_object, refusal
 from frontends.server.outbox import Outbox
 from frontends.server.pcm import Pcm
+from frontends.server.racing import race
 from frontends.server.service import Service, shutting_down
 from frontends.server.stream import Channel, Stream
 from frontends.wire import Code, ServerError
@@ -35,6 +37,7 @@ class Connection(ABC):
         self.outbox = Outbox()
         self.stream = Stream(service, self._on_step)
         self.pcm: Pcm | None = None
+        self._inbox = Inbox(service.settings.max_upload_bytes)
         self._error: ServerError | None = None
         self._close: tuple[int, str] = (1000, "")
         self._stall: asyncio.TimerHandle | None = None
@@ -79,7 +82,7 @@ class Connection(ABC):
 
     def stop(self, cause: BaseException) -> None:
         """End the stream early. The audio that it has taken is still recognised."""
-        if not (self._error or self.outbox.closed):
+        if not self._stopped:
             self._error = self.service.explain(cause)
             self.end()
 
@@ -116,6 +119,10 @@ class Connection(ABC):
         except Exception as cause:
             await self.socket.send_denial_response(refusal(self.service.explain(cause)))
 
+    @property
+    def _stopped(self) -> bool:
+        return self._error is not None or self.outbox.closed
+
     def _drain(self) -> None:
         if not self.stream.ended:
             self.stop(shutting_down())
@@ -140,46 +147,59 @@ class Connection(ABC):
             self.conclude()
 
     async def _exchange(self) -> None:
-        tasks = [asyncio.create_task(self._read()), asyncio.create_task(self._write())]
         try:
-            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            await race(self._read(), self._work(), self._write())
+        except Exception as cause:
+            self.service.explain(cause)
         finally:
-            for task in tasks:
-                task.cancel()
-        for task in done:
-            if cause := task.exception():
-                self.service.explain(cause)
+            self._inbox.close()
 
     async def _read(self) -> None:
         """Until the client has gone. It reads on after the end, in order to notice that."""
-        idle_s = self.service.settings.idle_s
-        while True:
-            await self.outbox.wait_for_room()
-            try:
-                async with asyncio.timeout(None if self.stream.ended else idle_s):
-                    message = await self.socket.receive()
-            except TimeoutError:
-                self.stop(ServerError("idle", f"no audio or message came for {idle_s:g} s"))
-                continue
-            if message["type"] == "websocket.disconnect":
-                return
-            if not (self._error or self.outbox.closed):
+        while (message := await self.socket.receive())["type"] != "websocket.disconnect":
+            if not self._stopped:
                 try:
-                    await self._take(message.get("text"), message.get("bytes") or b"")
+                    await self._queue(message["bytes"] if message.get("text") is None else message["text"])
                 except Exception as cause:
                     self.stop(cause)
             # A client with many messages waiting must not keep the loop to itself.
             await asyncio.sleep(0)
 
-    async def _take(self, text: str | None, data: bytes) -> None:
-        if text is not None:
-            await self.on_message(parse_object(text))
-        elif len(data) > (limit := self.service.settings.max_message_bytes):
+    async def _queue(self, message: str | bytes) -> None:
+        settings = self.service.settings
+        if self._inbox.full:
+            if not settings.backpressure:
+                limit = settings.max_upload_bytes
+                raise ServerError("too_large", f"a stream may be {limit} bytes ahead of recognition at most")
+            await self._inbox.wait_for_room()
+        await self._inbox.put(message)
+
+    async def _work(self) -> None:
+        idle_s = self.service.settings.idle_s
+        while True:
+            await self.outbox.wait_for_room()
+            try:
+                async with asyncio.timeout(None if self.stream.ended else idle_s):
+                    message = await self._inbox.get()
+            except TimeoutError:
+                self.stop(ServerError("idle", f"no audio or message came for {idle_s:g} s"))
+                continue
+            if not self._stopped:
+                try:
+                    await self._take(message)
+                except Exception as cause:
+                    self.stop(cause)
+            await asyncio.sleep(0)
+
+    async def _take(self, message: str | bytes) -> None:
+        if isinstance(message, str):
+            await self.on_message(parse_object(message))
+        elif len(message) > (limit := self.service.settings.max_message_bytes):
             raise ServerError("too_large", f"a message may have {limit} bytes at most")
-        elif self.stream.ended and data:
+        elif self.stream.ended and message:
             raise ServerError("bad_message", "audio came after the end of the stream")
         else:
-            await self.on_audio(data)
+            await self.on_audio(message)
 
     async def _write(self) -> None:
         idle_s = self.service.settings.idle_s

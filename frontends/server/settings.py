@@ -33,7 +33,10 @@ class Settings:
     max_message_bytes: int = 64 * MIB
     """WeNet's clients may send a whole recording as one message."""
     max_upload_bytes: int = 2048 * MIB
+    """An upload's size, and how far ahead of recognition a stream is read."""
     max_upload_s: float = 12 * 3600.0
+    backpressure: bool = True
+    """False behind a host that buffers all that we leave unread. A stream too far ahead then fails."""
 
     def __post_init__(self) -> None:
         if not self.token and not is_loopback(self.host):

@@ -1,6 +1,5 @@
 """What needs no cluster."""
 
-import asyncio
 import os
 import random
 import socket
@@ -10,7 +9,6 @@ import pytest
 
 from frontends.cli import main, parse
 from frontends.cluster.archive import MAX_TASK_BYTES, in_order, split
-from frontends.cluster.backlog import BoundedBacklog
 from frontends.cluster.model import Model
 from frontends.recordings import Recording, Update
 
@@ -75,25 +73,3 @@ def test_joined_output_keeps_the_order_of_the_arguments():
     recordings = [Recording(Path(str(place)), str(place)) for place in range(50)]
     updates = [Update(recording, done=True) for recording in recordings]
     assert list(in_order(random.Random(0).sample(updates, len(updates)), recordings)) == updates
-
-
-@pytest.mark.parametrize(("reads", "codes"), [(True, []), (False, [1009])])
-def test_only_a_sender_that_is_far_ahead_is_closed(reads, codes):
-    audio = [{"type": "websocket.receive", "bytes": bytes([count]) * 1000} for count in range(100)]
-    incoming, heard, sent = iter([*audio, {"type": "websocket.disconnect"}]), [], []
-
-    async def app(scope, receive, send):
-        while reads and (message := await receive())["type"] != "websocket.disconnect":
-            heard.append(message)
-        if not reads:
-            await asyncio.sleep(60)
-
-    async def receive():
-        await asyncio.sleep(0)
-        return next(incoming)
-
-    async def send(message):
-        sent.append(message["code"])
-
-    asyncio.run(BoundedBacklog(app, limit=10_000)({"type": "websocket"}, receive, send))
-    assert (sent, heard) == (codes, audio if reads else [])

@@ -1,5 +1,6 @@
 import asyncio
 import io
+import tracemalloc
 from itertools import pairwise
 
 import numpy as np
@@ -8,6 +9,7 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from frontends.server.inbox import PAGE_BYTES, Inbox
 from frontends.server.outbox import Outbox
 from frontends.server.pcm import Pcm
 
@@ -46,3 +48,32 @@ def test_a_slow_reader_loses_only_superseded_messages():
         return [(await outbox.get())["name"] for _ in range(4)], await outbox.get()
 
     assert asyncio.run(read_late()) == (["b1", "final", "a3", "done"], None)
+
+
+@pytest.mark.parametrize("limit", [PAGE_BYTES, 100 * PAGE_BYTES])
+def test_an_inbox_keeps_its_order_and_little_memory(limit):
+    def message(number):
+        return str(number) if number % 3 else bytes([number]) * (PAGE_BYTES // 4)
+
+    async def fill(inbox, numbers):
+        for number in numbers:
+            await inbox.wait_for_room()
+            await inbox.put(message(number))
+
+    async def talk():
+        inbox, count = Inbox(limit), 0
+        while count < 150 and not inbox.full:
+            await inbox.put(message(count))
+            count += 1
+        assert inbox.full == (limit == PAGE_BYTES)
+        assert tracemalloc.get_traced_memory()[0] < 4 * PAGE_BYTES
+        filling = asyncio.create_task(fill(inbox, range(count, 200)))
+        for number in range(200):
+            assert await inbox.get() == message(number)
+        await filling
+
+    tracemalloc.start()
+    try:
+        asyncio.run(talk())
+    finally:
+        tracemalloc.stop()

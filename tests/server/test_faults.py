@@ -71,18 +71,37 @@ def test_a_full_server_refuses_with_503_and_its_streams_get_their_own_text(small
     assert found == [" ".join(final.text for final in alone(small, samples)) for samples in audio]
 
 
-def test_a_blocked_model_leaves_the_loop_free_and_holds_the_sender_back(small_server, mandarin, gate):
-    audio = pcm(np.concatenate([silence(3 * MAX_BACKLOG_S), mandarin[0]]))
-    with small_server.stream() as stream, small_server.stream() as other:
-        stream.send(audio)
+def test_a_blocked_model_leaves_the_loop_free_and_a_fast_senders_pings_answered(small_server, mandarin, gate):
+    audio = pcm(np.concatenate([silence(4 * MAX_BACKLOG_S), mandarin[0]]))
+    with small_server.stream() as stream:
+        send_bytes(stream, audio, 8192)
+        assert stream.ping().wait(PATIENCE_S)
         wait_until(lambda: small_server.metric("backlog_seconds") > MAX_BACKLOG_S)
-        assert other.ping().wait(PATIENCE_S)
         assert small_server.request("GET", "/healthz").json()["status"] == "ok"
         assert small_server.metric("backlog_seconds") <= MAX_BACKLOG_S + 1
         gate.set()
         messages = finish(stream)
     assert messages[-1]["duration"] == pytest.approx(len(audio) / 32000, abs=0.001)
-    assert finals(messages)[0]["start"] >= 3 * MAX_BACKLOG_S
+    assert finals(messages)[0]["start"] >= 4 * MAX_BACKLOG_S
+
+
+@pytest.mark.parametrize(("backpressure", "code"), [(True, 1000), (False, 1009)])
+def test_a_sender_that_is_too_far_ahead_waits_or_fails(small, gate, monkeypatch, backpressure, code):
+    monkeypatch.setattr("frontends.server.inbox.PAGE_BYTES", 1000)
+    with (
+        running(small, max_upload_bytes=1000, backpressure=backpressure) as server,
+        server.stream() as stream,
+    ):
+        stream.send(pcm(silence(2 * MAX_BACKLOG_S)))
+        wait_until(lambda: server.metric("backlog_seconds") > MAX_BACKLOG_S)
+        send_bytes(stream, pcm(silence(1)))
+        send(stream, type="end")
+        if not backpressure:
+            wait_until(lambda: server.metric("errors_total", code="too_large"))
+        gate.set()
+        last = receive_all(stream)[-1]
+    assert stream.close_code == code
+    assert last.get("duration") == (2 * MAX_BACKLOG_S + 1 if backpressure else None)
 
 
 def test_a_drain_leaves_each_channels_resume_point_at_its_last_whole_final(small, mandarin, gate):
