@@ -1,12 +1,13 @@
 """Word and character error rates, after Whisper's text normalisation."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import astuple, dataclass
 from functools import cache
 from typing import Literal
 
-import jiwer
+from rapidfuzz.distance import Levenshtein
 
 from streaming.text import join_words
 
@@ -39,10 +40,8 @@ def count_errors(
     reference: str, hypothesis: str, metric: Metric = "wer", language: str | None = "en"
 ) -> Errors:
     expected, found = (units(text, metric, language) for text in (reference, hypothesis))
-    if not expected:
-        return Errors(insertions=len(found))
-    edits = jiwer.process_words(" ".join(expected), " ".join(found))
-    return Errors(edits.substitutions, edits.deletions, edits.insertions, len(expected))
+    edits = Counter(edit.tag for edit in Levenshtein.editops(expected, found))
+    return Errors(edits["replace"], edits["delete"], edits["insert"], len(expected))
 
 
 def units(text: str, metric: Metric = "wer", language: str | None = "en") -> list[str]:

@@ -4,7 +4,9 @@ import json
 import subprocess
 import sys
 
+import jiwer
 import pytest
+from hypothesis import given, strategies
 
 from configs import load_config, preset_names
 from frontends import cli
@@ -116,8 +118,8 @@ def test_a_misspelled_preset_gets_a_suggestion():
 
 
 def test_set_converts_and_checks_values():
-    given = options("--set", "silence-ms=400", "--set", "redraft=False", "--set", "ctc_weight=.5")
-    assert given == {"silence_ms": 400, "redraft": False, "ctc_weight": 0.5}
+    parsed = options("--set", "silence-ms=400", "--set", "redraft=False", "--set", "ctc_weight=.5")
+    assert parsed == {"silence_ms": 400, "redraft": False, "ctc_weight": 0.5}
     for text, message in {
         "beem=2": "did you mean 'beam'",
         "beam=2.5": "whole number",
@@ -134,6 +136,16 @@ def test_scores_ignore_style_but_count_errors():
     assert count_errors("Schön, fünf.", "schon fünf", language="de") == Errors(1, 0, 0, 2)
     assert count_errors("", "thank you").percent is None
     assert [choose_metric([text]) for text in ("hello", "你好世界 ok", "")] == ["wer", "cer", "wer"]
+
+
+sentences = strategies.lists(strategies.sampled_from(["a", "b", "red", "green"]), min_size=1).map(" ".join)
+
+
+@given(sentences, sentences)
+def test_errors_are_counted_as_jiwer_counts_them(reference, hypothesis):
+    theirs = jiwer.process_words(reference, hypothesis)
+    expected = Errors(theirs.substitutions, theirs.deletions, theirs.insertions, len(reference.split()))
+    assert count_errors(reference, hypothesis, language="de") == expected
 
 
 def test_help_does_not_import_torch():
