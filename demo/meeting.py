@@ -1,15 +1,13 @@
 """A meeting assistant's backend: participants stream at once, and one attributed, timed transcript comes out.
 
-    python demo/meeting.py [NAME=RECORDING ...]
-
 Each participant's audio arrives on its own thread, as it would from a call. One loop recognises all of them
 in shared batches. Without arguments, two participants take turns with the sample recording.
 """
 
+import argparse
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from frontends.audio_files import read_audio
-from streaming import Final, Recognizer, Session
+from streaming import DraftlineError, Final, Recognizer, Session
 
 SAMPLE = Path(__file__).with_name("sample.flac")
 SAMPLE_TURN_S = 8.1
@@ -91,24 +89,34 @@ def speak(meeting: Meeting, name: str, samples: NDArray[np.float32], rate: int, 
     session.push_end()
 
 
-def main(*arguments: str) -> None:
-    if arguments:
-        named = (argument.split("=", 1) for argument in arguments)
-        tracks = [(name, *read_audio(path), 0.0) for name, path in named]
+def participant(argument: str) -> tuple[str, str]:
+    name, path = argument.split("=", 1)
+    return name, path
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("participants", nargs="*", type=participant, metavar="NAME=RECORDING")
+    if participants := parser.parse_args().participants:
+        tracks = [(name, *read_audio(path), 0.0) for name, path in participants]
     else:
         samples, rate = read_audio(SAMPLE)
         turn = round(SAMPLE_TURN_S * rate)
         # The guest begins before the host has finished.
         tracks = [("Host", samples[:turn], rate, 0.0), ("Guest", samples[turn:], rate, SAMPLE_TURN_S - 2)]
 
-    meeting = Meeting(Recognizer.load(hotwords=[name for name, *_ in tracks] if arguments else []))
-    with ThreadPoolExecutor(len(tracks)) as connections:
-        calls = [connections.submit(speak, meeting, *track) for track in tracks]
-        while not (all(call.done() for call in calls) and meeting.empty):
-            for line in meeting.step():
-                print(f"live  {line}", file=sys.stderr)
+    meeting = Meeting(Recognizer.load(hotwords=[name for name, _ in participants]))
+    calls = [threading.Thread(target=speak, args=(meeting, *track), daemon=True) for track in tracks]
+    for call in calls:
+        call.start()
+    while any(call.is_alive() for call in calls) or not meeting.empty:
+        for line in meeting.step():
+            print(f"live  {line}", file=sys.stderr)
     print(*meeting.lines, sep="\n")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    try:
+        main()
+    except DraftlineError as error:
+        sys.exit(str(error))

@@ -13,13 +13,13 @@ from typing import Any, Self
 from urllib.parse import urlsplit
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
 from frontends.formats import event_from_dict
 from frontends.speakers import Speakers, Spoken
-from frontends.wire import HEARTBEAT_S, STREAM_PATH, TOKEN_VARIABLE, Code, ServerError
+from frontends.wire import HEARTBEAT_S, STREAM_PATH, TOKEN_VARIABLE, Code, ServerError, is_loopback
 from streaming.errors import AudioError, OptionError
 from streaming.events import Final, Partial
 
@@ -29,7 +29,7 @@ MESSAGE_SAMPLES = 48_000
 SILENT_SERVER_S = 6 * HEARTBEAT_S
 RESUMABLE = ("unreachable", "shutdown", "busy", "idle")
 _SCHEMES = {"http": "ws", "https": "wss"}
-_REFUSALS: dict[int, Code] = {401: "unauthorized", 403: "forbidden", 404: "bad_message", 503: "busy"}
+_REFUSALS: dict[int, Code] = {401: "unauthorized", 403: "forbidden", 404: "not_found", 503: "busy"}
 
 _Answer = asyncio.Future[str | None]
 """Resolves once the server has answered a request: to None, or to why it refused."""
@@ -57,12 +57,18 @@ class RemoteStream:
         sample_rate: int = 16_000,
         *,
         speakers: Speakers | None = None,
+        start_sample: int = 0,
         token: str | None = None,
         reconnect_s: float = 60.0,
         tls: ssl.SSLContext | None = None,
         **options: Any,
     ) -> None:
-        """`speakers` names the channels of [samples, channels] audio. `options` are a session's."""
+        """`speakers` names the channels of [samples, channels] audio. `options` are a session's.
+
+        Times count on from `start_sample`, which puts someone who joins late on the meeting's clock.
+        """
+        if isinstance(speakers, str):
+            raise OptionError("speakers must be a list, with a name for each channel")
         self.url = stream_url(address)
         self.sample_rate = sample_rate
         self.reconnects = 0
@@ -74,8 +80,8 @@ class RemoteStream:
         self._options = {name: value for name, value in options.items() if value is not None}
 
         names: list[str | None] = [None] if speakers is None else [name for name in speakers if name]
-        self._resume = {name: {"sample": 0, "index": 0} for name in names}
-        self._samples = 0
+        self._resume = {name: {"sample": start_sample, "index": 0} for name in names}
+        self._samples = start_sample
         self._unsettled: deque[tuple[int, NDArray[np.float32]]] = deque()
         self._flushes: deque[tuple[int, _Answer]] = deque()
         self._hotwords: deque[tuple[list[str], _Answer]] = deque()
@@ -112,12 +118,18 @@ class RemoteStream:
         """No final that has yet to arrive starts before this time."""
         return self._resume[speaker]["sample"] / self.sample_rate
 
-    async def send(self, samples: NDArray[Any]) -> None:
+    async def send(self, audio: ArrayLike) -> None:
         """Queue float samples in [-1, 1], or int16. It waits while the server is minutes behind."""
-        if samples.shape[1:] != (self._channels,) and not (samples.ndim == 1 == self._channels):
-            raise AudioError(f"expected {self._channels} channels, not an array of shape {samples.shape}")
+        samples = np.asarray(audio)
         if samples.dtype != np.int16 and samples.dtype.kind != "f":
-            raise AudioError(f"samples must be float or int16, not {samples.dtype}")
+            raise AudioError(
+                f"samples must be floats or int16, not {samples.dtype}: for bytes, use numpy.frombuffer"
+            )
+        if samples.shape[1:] != (self._channels,) and not (samples.ndim == 1 == self._channels):
+            raise AudioError(
+                f"expected audio of shape [samples, {self._channels}], not {list(samples.shape)}: "
+                "several channels need a name each, in speakers"
+            )
         for first in range(0, len(samples), MESSAGE_SAMPLES):
             await self._until(lambda: self._samples - self._settled < MAX_UNSETTLED_S * self.sample_rate)
             self._check_open()
@@ -177,7 +189,8 @@ class RemoteStream:
         return answer.result()
 
     async def _open(self) -> ClientConnection:
-        host = urlsplit(self.url).netloc.rpartition("@")[2]
+        parts = urlsplit(self.url)
+        host = parts.netloc.rpartition("@")[2]
         headers = {"Authorization": f"Bearer {self._token}"} if self._token else {}
         tls: dict[str, Any] = {"ssl": self._tls} if self._tls else {}
         resume = [{"speaker": name, **point} for name, point in self._resume.items()]
@@ -193,6 +206,8 @@ class RemoteStream:
             socket = await connect(
                 self.url,
                 additional_headers=headers,
+                # $https_proxy would otherwise get the audio and token meant for this machine.
+                proxy=None if is_loopback(parts.hostname or "") else True,
                 compression=None,
                 ping_interval=None,
                 close_timeout=1,
@@ -302,9 +317,11 @@ class RemoteStream:
             # A server that shuts down may have cut a word in two. A resumed stream hears it whole.
             self._last_finals.append(spoken)
             return
-        unread = self._events[-1] if self._events else None
-        if unread and unread.speaker == spoken.speaker and type(unread.event) is type(event) is Partial:
-            self._events.pop()
+        for back, unread in enumerate(reversed(self._events), 1):
+            if unread.speaker == spoken.speaker:
+                if type(unread.event) is type(event) is Partial:
+                    del self._events[-back]
+                break
         self._events.append(spoken)
         if isinstance(event, Final):
             self._settle(spoken.speaker, event.resume_sample, event.index + 1)

@@ -1,5 +1,6 @@
 """What the server and its client agree on, apart from the events themselves."""
 
+import ipaddress
 from typing import Literal
 
 from streaming.errors import DraftlineError
@@ -18,6 +19,7 @@ Code = Literal[
     "too_large",
     "unauthorized",
     "forbidden",
+    "not_found",
     "busy",
     "idle",
     "shutdown",
@@ -32,3 +34,10 @@ class ServerError(DraftlineError):
     def __init__(self, code: Code, message: str) -> None:
         super().__init__(message)
         self.code: Code = code
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -14,8 +14,8 @@ from urllib.parse import urlsplit
 
 from frontends.cluster.flags import LOCAL, Replicas
 from frontends.cluster.model import Model
-from frontends.server.settings import is_loopback
 from frontends.terminal import on_signals, report
+from frontends.wire import is_loopback
 from streaming.errors import DraftlineError, OptionError
 
 HOME = "USERPROFILE" if os.name == "nt" else "HOME"

@@ -29,7 +29,7 @@ def add_ray_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGrou
         "--replicas",
         type=replica_range,
         metavar="N|MIN-MAX",
-        help="copies of the model, each with --threads threads, 1 by default (default: up to what fits)",
+        help="copies of the model (default: up to what fits); each has one thread unless --threads is given",
     )
     return group
 

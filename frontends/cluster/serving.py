@@ -70,6 +70,5 @@ def _deploy(
         serve.run(application.bind(model, settings, trial.streams, replicas, args.linger_s), name=APPLICATION)
     except RuntimeError as error:
         raise ClusterError(f"Ray Serve could not start the server: {error}") from error
-    name = f"[{settings.host}]" if ":" in settings.host else settings.host
-    url = f"{'https' if certificate else 'http'}://{name}:{port}"
+    url = settings.url(port, tls=bool(certificate))
     report(f"serving {trial.family} at {url} for {trial.streams} streams on each of {replicas} replica(s)")

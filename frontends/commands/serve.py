@@ -39,13 +39,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a name that a local proxy passes on",
     )
     limits = parser.add_argument_group("limits")
-    limits.add_argument("--max-streams", type=positive_int, metavar="N", help="default: measured at start-up")
+    limits.add_argument(
+        "--max-streams",
+        type=positive_int,
+        metavar="N",
+        help="streams at once (default: measured at start-up)",
+    )
     for name, kind, value, what in (
         ("max-uploads", positive_int, default.max_uploads, "uploads at once"),
-        ("max-upload-mib", positive_int, default.max_upload_bytes // MIB, "an upload's size"),
-        ("max-upload-s", float, default.max_upload_s, "an upload's duration"),
+        ("max-upload-mib", positive_int, default.max_upload_bytes // MIB, "an upload's size in MiB"),
+        ("max-upload-s", float, default.max_upload_s, "an upload's duration in seconds"),
         ("stall-s", float, default.stall_s, "flush when audio is this overdue"),
-        ("idle-s", float, default.idle_s, "drop a client that is silent for this long"),
+        ("idle-s", float, default.idle_s, "drop a client that sends nothing for this long"),
         ("drain-s", float, default.drain_s, "the longest wait at shutdown"),
     ):
         limits.add_argument(
@@ -87,8 +92,7 @@ def run(args: argparse.Namespace) -> int:
         app = create_app(load_recognizer(args), settings)
         # A full collection would otherwise walk all of torch's objects, with every stream waiting.
         gc.freeze()
-        name = f"[{settings.host}]" if ":" in settings.host else settings.host
-        url = f"{'https' if args.tls_cert else 'http'}://{name}:{listener.getsockname()[1]}"
+        url = settings.url(listener.getsockname()[1], tls=bool(args.tls_cert))
 
         def announce() -> None:
             service = app.state.service

@@ -14,17 +14,19 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route, WebSocketRoute
 from starlette.staticfiles import StaticFiles
+from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocket
 
 from frontends.server.connection import Connection
 from frontends.server.guard import Guard
+from frontends.server.messages import refusal
 from frontends.server.protocols.deepgram import Deepgram
 from frontends.server.protocols.native import Native
 from frontends.server.protocols.openai import Transcriptions
 from frontends.server.protocols.wenet import Wenet
 from frontends.server.service import Service
 from frontends.server.settings import Settings
-from frontends.wire import STREAM_PATH
+from frontends.wire import STREAM_PATH, ServerError
 
 if TYPE_CHECKING:
     from streaming import Recognizer
@@ -32,6 +34,8 @@ if TYPE_CHECKING:
 PAGE = Path(__file__).with_name("page")
 PAGE_POLICY = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 SOCKETS: dict[str, type[Connection]] = {STREAM_PATH: Native, "/v1/listen": Deepgram, "/": Wenet}
+UPLOAD_PATH = "/v1/audio/transcriptions"
+DIRECTIONS = f"no such path: open a WebSocket at {' or '.join(SOCKETS)}, or POST a recording to {UPLOAD_PATH}"
 
 
 def create_app(recognizer: "Recognizer", settings: Settings | None = None) -> Starlette:
@@ -57,10 +61,13 @@ def create_app(recognizer: "Recognizer", settings: Settings | None = None) -> St
     async def metrics(_: Request) -> Response:
         return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
+    async def not_found(scope: Scope, receive: Receive, send: Send) -> None:
+        await refusal(service.explain(ServerError("not_found", DIRECTIONS)))(scope, receive, send)
+
     app = Starlette(
         routes=[
             *(WebSocketRoute(path, partial(speak, protocol)) for path, protocol in SOCKETS.items()),
-            Route("/v1/audio/transcriptions", Transcriptions(service), methods=["POST"]),
+            Route(UPLOAD_PATH, Transcriptions(service), methods=["POST"]),
             Route("/", page),
             Route("/healthz", health),
             Route("/metrics", metrics),
@@ -77,5 +84,6 @@ def create_app(recognizer: "Recognizer", settings: Settings | None = None) -> St
         ],
         lifespan=lifespan,
     )
+    app.router.default = not_found
     app.state.service = service
     return app

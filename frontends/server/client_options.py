@@ -28,8 +28,9 @@ def check_options(recognizer: "Recognizer", asked: Mapping[str, Any]) -> Options
     return options
 
 
-def check_language(recognizer: "Recognizer", asked: str | None) -> None:
-    """Speech in another language would come back as fluent nonsense."""
+def check_language(recognizer: "Recognizer", *asked: str | None) -> None:
+    """One of those given must be the model's. Speech in another would come back as fluent nonsense."""
     own = recognizer.family.language
-    if asked and own and asked.replace("_", "-").partition("-")[0].lower() != own:
-        raise ServerError("bad_option", f"this server's model recognises {own!r}, not {asked[:20]!r}")
+    codes = [tag.replace("_", "-").partition("-")[0].lower() for tag in asked if tag]
+    if own and codes and own not in codes:
+        raise ServerError("bad_option", f"this server's model recognises {own!r}, not {codes[0][:20]!r}")

@@ -61,6 +61,10 @@ class Connection(ABC):
     def on_error(self, error: ServerError) -> tuple[int, str]:
         """The stream stopped early, and every final has been queued. Gives the close code and reason."""
 
+    @property
+    def expects_audio(self) -> bool:
+        return not self.stream.ended
+
     async def on_audio(self, data: bytes) -> None:
         if self.pcm is None:
             raise ServerError("bad_message", "audio came before the start message")
@@ -179,7 +183,7 @@ class Connection(ABC):
         while True:
             await self.outbox.wait_for_room()
             try:
-                async with asyncio.timeout(None if self.stream.ended else idle_s):
+                async with asyncio.timeout(idle_s if self.expects_audio else None):
                     message = await self._inbox.get()
             except TimeoutError:
                 self.stop(ServerError("idle", f"no audio or message came for {idle_s:g} s"))
@@ -196,7 +200,7 @@ class Connection(ABC):
             await self.on_message(parse_object(message))
         elif len(message) > (limit := self.service.settings.max_message_bytes):
             raise ServerError("too_large", f"a message may have {limit} bytes at most")
-        elif self.stream.ended and message:
+        elif message and not self.expects_audio:
             raise ServerError("bad_message", "audio came after the end of the stream")
         else:
             await self.on_audio(message)

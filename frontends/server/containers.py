@@ -30,7 +30,7 @@ class LiveContainer:
         self._inlet.setblocking(False)
         self._header_bytes: int | None = 0
         self._call: Future[None] | None = None
-        self._closed = False
+        self._closed = self.ended = False
         pool = ThreadPoolExecutor(1, thread_name_prefix="draftline-container")
         self.decoded = self._loop.run_in_executor(pool, self._decode, outlet, on_open, on_block)
         pool.shutdown(wait=False)
@@ -45,6 +45,7 @@ class LiveContainer:
             await self._loop.sock_sendall(self._inlet, data)
 
     def end(self) -> None:
+        self.ended = True
         with suppress(OSError):
             self._inlet.shutdown(socket.SHUT_WR)
 

@@ -8,8 +8,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from frontends.server.messages import refusal
 from frontends.server.service import Service
-from frontends.server.settings import is_loopback
-from frontends.wire import ServerError
+from frontends.wire import ServerError, is_loopback
 
 TOKEN_SUBPROTOCOLS = ("token", "bearer")
 """A browser cannot set a WebSocket's headers, so it offers one of these and then the token."""
@@ -37,6 +36,10 @@ class Guard:
             name, origin_host = urlsplit(f"//{host}").hostname or "", urlsplit(origin or "").netloc.lower()
         except ValueError:
             raise ServerError("forbidden", "the Host or Origin header is malformed") from None
+        # Another ASGI server may listen more widely than the settings say. A Unix socket has no port.
+        address, port = request.scope.get("server") or ("", None)
+        if not (settings.token or port is None or is_loopback(address)):
+            raise ServerError("forbidden", "a server without a token answers only on a loopback address")
         # A site can point its own name at 127.0.0.1 to become same-origin. A token stops that as well.
         if not (settings.token or is_loopback(name) or name in settings.allowed_hosts):
             raise ServerError("forbidden", "the server does not answer under this name: see --allow-host")

@@ -13,6 +13,7 @@ MAX_TEXT_CHARACTERS = MIB
 _STATUS: dict[Code, int] = {
     "unauthorized": 401,
     "forbidden": 403,
+    "not_found": 404,
     "idle": 408,
     "too_large": 413,
     "internal": 500,

@@ -5,7 +5,7 @@ import logging
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 from weakref import WeakSet
 
 from frontends.server.capacity import measure_capacity
@@ -33,6 +33,12 @@ class Slots:
 
     def hold(self, holder: object, count: int = 1) -> None:
         """Set how many slots `holder` has."""
+        if count > self.capacity:
+            # "Busy" would have its client try again for ever.
+            raise ServerError(
+                "bad_option",
+                f"{count} channels exceed the server's capacity of {self.capacity}: see --max-streams",
+            )
         if self.used - self._held.get(holder, 0) + count > self.capacity:
             raise ServerError("busy", f"the server is at its capacity of {self.capacity} {self._what}")
         self._held[holder] = count
@@ -59,6 +65,7 @@ class Service:
         self.draining = False
         self._clients: dict[object, Callable[[], None] | None] = {}
         self._client_left = asyncio.Event()
+        self._drained = asyncio.Event()
         self.metrics.streams.set_function(lambda: self.streams.used)
         self.metrics.capacity.set_function(lambda: self.streams.capacity)
         self.metrics.uploads.set_function(lambda: self.uploads.used)
@@ -76,6 +83,8 @@ class Service:
         if self.draining:
             return
         self.draining = True
+        if self.uploads.used:
+            log.warning("waiting up to %g s for %d upload(s)", self.settings.drain_s, self.uploads.used)
         for on_drain in filter(None, list(self._clients.values())):
             on_drain()
         with suppress(TimeoutError):
@@ -83,6 +92,12 @@ class Service:
                 while self._clients:
                     self._client_left.clear()
                     await self._client_left.wait()
+        self._drained.set()
+
+    async def cut_off(self) -> NoReturn:
+        """Raises once a drain has run out of time."""
+        await self._drained.wait()
+        raise shutting_down()
 
     async def close(self) -> None:
         await self.drain()

@@ -1,9 +1,9 @@
 """What an operator chooses, and the limits that every client meets."""
 
-import ipaddress
+import re
 from dataclasses import dataclass, field
 
-from frontends.wire import DEFAULT_PORT, TOKEN_VARIABLE
+from frontends.wire import DEFAULT_PORT, TOKEN_VARIABLE, is_loopback
 from streaming.errors import OptionError
 
 MIB = 2**20
@@ -51,10 +51,15 @@ class Settings:
         for name in ("stall_s", "idle_s", "drain_s", "max_upload_s"):
             if not getattr(self, name) > 0:
                 raise OptionError(f"{name} must be above 0, not {getattr(self, name)}")
+        for origin in self.allowed_origins:
+            if not re.fullmatch(r"[a-z][a-z+.-]*://[^/*\s]+", origin):
+                raise OptionError(
+                    f"an origin is a scheme and a host, as in https://app.example.com, not {origin}"
+                )
+        for name in self.allowed_hosts:
+            if re.search(r"[/*]|^[^:]*:\d+$", name):
+                raise OptionError(f"an allowed host is one name, with no scheme or port, not {name}")
 
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+    def url(self, port: int, *, tls: bool) -> str:
+        name = f"[{self.host}]" if ":" in self.host else self.host
+        return f"{'https' if tls else 'http'}://{name}:{port}"

@@ -1,6 +1,7 @@
 import asyncio
 import random
 import re
+import socket
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
@@ -12,7 +13,7 @@ import pytest
 from frontends import client
 from frontends.client import RemoteStream, stream_url
 from frontends.wire import ServerError
-from streaming import Final, OptionError
+from streaming import AudioError, Final, OptionError
 from tests.server.harness import PATIENCE_S, alone, running, silence, spaced
 
 
@@ -142,6 +143,8 @@ def test_refusals_are_typed(small_server):
         async with RemoteStream(small_server.address) as stream:
             with pytest.raises(OptionError, match="100 characters"):
                 await stream.set_hotwords(["x" * 101])
+            with pytest.raises(AudioError, match="frombuffer"):
+                await stream.send(bytes(100))
             await stream.send(np.full(100, np.nan, np.float32))
             with pytest.raises(ServerError, match="NaN"):
                 await collect(stream)
@@ -166,9 +169,51 @@ def test_the_client_and_the_serve_command_import_no_torch():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-def test_the_manuals_example(server, capsys, monkeypatch):
+def test_a_late_start_puts_times_on_the_meetings_clock(small_server, small, mandarin):
+    audio = spaced(mandarin[:2])
+
+    async def talk():
+        async with RemoteStream(small_server.address, start_sample=600 * 16000) as stream:
+            await stream.send(audio)
+            await stream.end()
+            return [spoken.event for spoken in await collect(stream)]
+
+    assert words(run(talk())) == words(alone(small, audio, start_sample=600 * 16000))
+
+
+def test_a_late_reader_gets_each_speakers_finals_and_latest_partials(small_server, mandarin):
+    async def talk():
+        async with RemoteStream(small_server.address, speakers=["a", "b"]) as stream:
+            await stream.send(np.stack([spaced(mandarin[:3], gap_s=0)] * 2, 1))
+            await stream.flush()
+            await stream.end()
+            return [spoken async for spoken in stream]
+
+    found = run(talk())
+    for name in "ab":
+        kinds = "".join(type(event).__name__[0] for event, who in found if who == name)
+        assert "PF" in kinds and "PP" not in kinds
+
+
+def test_a_proxy_in_the_environment_gets_nothing_meant_for_this_machine(small_server, monkeypatch):
+    async def talk():
+        async with RemoteStream(small_server.address) as stream:
+            return stream.model
+
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("ws_proxy", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        assert run(talk())
+
+
+@pytest.mark.parametrize("section", ["The Python client", "Deepgram", "OpenAI"])
+def test_the_manuals_examples(server, capsys, monkeypatch, section):
     root = Path(__file__).parents[2]
-    example = re.search(r"```python\n(.*?)```", (root / "docs/server.md").read_text("utf-8"), re.DOTALL)[1]
+    page = (root / "docs/server.md").read_text("utf-8")
+    example = re.search(f"# {section}\n.*?```python\n(.*?)```", page, re.DOTALL)[1]
+    assert set(re.findall(r"://([^/\"]*)", example)) <= {"127.0.0.1:10086"}
     monkeypatch.chdir(root)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
     exec(example.replace("127.0.0.1:10086", server.address), {})
     assert "meeting to Thursday" in capsys.readouterr().out

@@ -1,7 +1,7 @@
 import hashlib
 import subprocess
 import threading
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import numpy as np
 import pytest
@@ -142,6 +142,7 @@ def test_a_container_that_is_abandoned_or_is_not_one_frees_its_thread(small_serv
         send(socket, type="CloseStream")
         assert receive_all(socket) == []
     assert (socket.close_code, socket.close_reason[:9]) == (1008, "DATA-0000")
+    assert "raw audio needs encoding" in socket.close_reason
     with small_server.connect("/v1/listen?interim_results=true") as socket:
         socket.send(wav(spaced(mandarin))[:-1000])
         receive_until(socket, "Results")
@@ -161,12 +162,28 @@ def test_a_container_that_is_abandoned_or_is_not_one_frees_its_thread(small_serv
         ("/v1/listen?encoding=mulaw", "sample_rate"),
     ],
 )
-def test_what_would_be_lost_silently_fails_the_handshake(server, query, cause):
+def test_what_would_be_lost_silently_fails_the_handshake(server, query, cause, caplog):
     with pytest.raises(InvalidStatus) as refusal:
         server.connect(query).__enter__()
     assert refusal.value.response.status_code == 400
     assert cause in refusal.value.response.body.decode()
+    assert cause in caplog.text
     server.wait_until_empty()
+
+
+def test_a_refused_key_term_is_named_to_the_client_but_not_in_the_log(server, caplog):
+    with pytest.raises(InvalidStatus) as refusal:
+        server.connect(f"{RAW}&keyterm={quote('王芳')}").__enter__()
+    assert "王芳" in refusal.value.response.body.decode()
+    assert "key terms" in caplog.text and "王芳" not in caplog.text
+
+
+def test_its_other_apis_are_refused_with_directions(small_server):
+    with pytest.raises(InvalidStatus, match="404"):
+        small_server.connect("/v2/listen").__enter__()
+    answer = small_server.request("POST", "/v1/listen")
+    assert (answer.status_code, answer.json()["error"]["code"]) == (404, "not_found")
+    assert "/v1/audio/transcriptions" in answer.text
 
 
 def test_an_idle_client_is_closed_as_deepgram_does(small):

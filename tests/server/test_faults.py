@@ -1,14 +1,17 @@
 """Load, and clients or models that fail."""
 
+import io
+import json
 import socket as sockets
 import struct
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 
 import httpx
 import numpy as np
 import pytest
+import soundfile
 from websockets.exceptions import InvalidStatus
 
 from frontends.server.stream import MAX_BACKLOG_S
@@ -135,6 +138,26 @@ def test_an_abandoned_upload_stops_and_is_freed(small_server, mandarin, gate, st
     small_server.wait_until_empty()
 
 
+@pytest.mark.parametrize("finals_first", [False, True])
+def test_an_upload_that_outlasts_the_drain_is_told_so(small, mandarin, gate, monkeypatch, finals_first):
+    form = {"files": {"file": wav(spaced(mandarin * 3))}, "data": {"stream": str(finals_first)}}
+    if finals_first:
+        final = Session.final
+        monkeypatch.setattr(Session, "final", lambda *arguments: gate.clear() or final(*arguments))
+        gate.set()
+    with running(small, drain_s=0.1) as server:
+        request = httpx.Request("POST", f"{server.http}/v1/audio/transcriptions", **form)
+        with closing(HTTPConnection(server.address, timeout=PATIENCE_S)) as client:
+            client.request("POST", request.url.path, request.read(), dict(request.headers))
+            wait_until(lambda: server.metric("tokens_total" if finals_first else "sessions"))
+            server.stop()
+            response = client.getresponse()
+            last = response.read().split(b"data: ")[-1]
+        gate.set()
+    assert response.status == (200 if finals_first else 503)
+    assert json.loads(last)["error"]["code"] == "shutdown"
+
+
 def test_idle_and_silent_streams_never_reach_the_model(small_server, small, monkeypatch):
     monkeypatch.setattr(type(small.family.drafter), "encode", None)
     steps = small_server.metric("batch_size_count")
@@ -211,6 +234,21 @@ def test_idle_clients_and_oversized_messages_are_dropped(small):
         receive_all(stream)
         assert stream.close_code == 1009
         server.wait_until_empty()
+
+
+def test_a_client_that_waits_for_its_container_to_be_decoded_is_not_idle(small, mandarin, gate):
+    audio, flac = np.concatenate([silence(2 * MAX_BACKLOG_S), mandarin[0][:16_000]]), io.BytesIO()
+    soundfile.write(flac, audio, 16000, format="FLAC")
+    with running(small, idle_s=0.5) as server, server.connect("/v1/listen") as stream:
+        stream.send(flac.getvalue())
+        send(stream, type="CloseStream")
+        wait_until(lambda: server.metric("backlog_seconds") > MAX_BACKLOG_S)
+        with server.connect() as idle:
+            receive_all(idle)
+        gate.set()
+        messages = receive_all(stream)
+    assert stream.close_code == 1000
+    assert messages[-1]["duration"] == len(audio) / 16000
 
 
 def test_the_default_capacity_is_measured(small):

@@ -1,6 +1,10 @@
+import asyncio
+
+import httpx
 import pytest
 from websockets.exceptions import InvalidStatus
 
+from frontends.server.app import create_app
 from frontends.server.settings import Settings
 from streaming import OptionError
 from tests.server.harness import running
@@ -27,6 +31,14 @@ def test_another_address_needs_a_token(host):
     with pytest.raises(OptionError, match="needs a token"):
         Settings(host=host)
     assert "secret" not in repr(Settings(host=host, token="secret"))
+
+
+@pytest.mark.parametrize(("address", "status"), [("127.0.0.1", 200), ("192.0.2.1", 403)])
+def test_another_host_program_cannot_open_it_up_without_a_token(small, address, status):
+    """The transport calls the application directly, with the address in its scope. No socket is opened."""
+    transport = httpx.ASGITransport(create_app(small))
+    request = httpx.Request("GET", f"http://{address}:10086/metrics", headers={"Host": "localhost"})
+    assert asyncio.run(transport.handle_async_request(request)).status_code == status
 
 
 @pytest.mark.parametrize("path", SOCKETS)

@@ -138,7 +138,7 @@ def test_progress_moves_the_resume_point_through_silence(small_server):
         ({"sample_rate": 1}, "sample_rate must be from"),
         ({"encoding": "opus"}, "encoding must be one of"),
         ({"channels": ["a", "a"]}, "no name twice"),
-        ({"channels": list("abcdefghijklmnopq")}, "capacity"),
+        ({"channels": list("abcdefghijklmnopq")}, "17 channels exceed the server's capacity"),
         ({"resume": [{"sample": -1}]}, "out of range"),
     ],
 )

@@ -32,7 +32,7 @@ def test_verbose_json_with_words(server, clips):
     ("fields", "boosted"),
     [
         ({"keywords": ["Harry Kwilter"]}, True),
-        ({"prompt": "Names: Harry Kwilter, Alexander."}, True),
+        ({"prompt": "Names: Alexander, Harry Kwilter. Topics: art"}, True),
         ({"prompt": "This is a talk that was given by the critic"}, False),
     ],
 )
@@ -70,8 +70,9 @@ def test_a_truncated_file_gives_its_text_and_says_so(small_server, mandarin):
         (b"plain text" * 100, {}, "talk.wav: it is not an audio file"),
         (b"x", {"response_format": "diarized_json"}, "response_format"),
         (b"x", {"language": "de"}, "recognises 'en'"),
+        (b"x", {"languages": ["de", "fr"]}, "recognises 'en'"),
     ],
-    ids=["empty", "text", "format", "language"],
+    ids=["empty", "text", "format", "language", "languages"],
 )
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_bad_request_is_a_400_that_names_its_cause(server, data, fields, cause, stream):

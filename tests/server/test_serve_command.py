@@ -55,6 +55,8 @@ def test_tls_a_token_a_quiet_log_and_sigterm(tmp_path, mandarin):
         (["--host", "0.0.0.0"], "needs a token"),
         (["--tls-cert", os.devnull], "cannot load the certificate"),
         (["--stall-s", "0"], "above 0"),
+        (["--allow-origin", "app.example"], "a scheme and a host"),
+        (["--allow-host", "app.example:8080"], "no scheme or port"),
     ],
 )
 def test_bad_settings_are_refused_before_anything_listens(flags, cause, capsys, monkeypatch):

@@ -19,10 +19,10 @@ from frontends.server.connection import Connection, close_code
 from frontends.server.containers import LiveContainer
 from frontends.server.messages import field
 from frontends.server.protocols.deepgram_query import parse_query
-from frontends.server.service import Service
+from frontends.server.service import Service, log
 from frontends.server.stream import Channel
 from frontends.wire import ServerError
-from streaming.errors import OptionError
+from streaming.errors import AudioError, OptionError
 from streaming.events import Event, Final, Partial, Word
 from streaming.text import join_words
 
@@ -62,10 +62,16 @@ class Deepgram(Connection):
         }
 
     async def prepare(self) -> list[tuple[bytes, bytes]]:
-        self._query = parse_query(self.socket.query_params, self.service)
-        self.pcm = self._query.pcm
-        if self.pcm:
-            await self._open_channels(self.pcm.sample_rate, self.pcm.channels)
+        try:
+            self._query = parse_query(self.socket.query_params, self.service)
+            self.pcm = self._query.pcm
+            if self.pcm:
+                await self._open_channels(self.pcm.sample_rate, self.pcm.channels)
+        except (ServerError, OptionError) as error:
+            # Deepgram's SDK shows its user only the status. An OptionError would quote the hotwords.
+            cause = error if isinstance(error, ServerError) else "the model cannot use its key terms"
+            log.warning("refused a Deepgram client: %s", cause)
+            raise
         return [(b"dg-request-id", self._request_id.encode())]
 
     async def serve(self) -> None:
@@ -74,6 +80,11 @@ class Deepgram(Connection):
         finally:
             if self._container:
                 self._container.close()
+
+    @property
+    def expects_audio(self) -> bool:
+        # The stream ends only once its container is decoded, which may be long after the client's last word.
+        return super().expects_audio and not (self._container and self._container.ended)
 
     async def on_audio(self, data: bytes) -> None:
         self._sha256.update(data)
@@ -154,11 +165,15 @@ class Deepgram(Connection):
         await self.push(block, CONTAINER_PACKET_S)
 
     def _on_decoded(self, outcome: asyncio.Future[None]) -> None:
-        if not outcome.cancelled():
-            if cause := outcome.exception():
-                self.stop(cause)
-            else:
-                self.end()
+        if outcome.cancelled():
+            return
+        cause = outcome.exception()
+        if isinstance(cause, AudioError) and not self.stream.channels:
+            cause = AudioError(f"{cause}; raw audio needs encoding and sample_rate")
+        if cause:
+            self.stop(cause)
+        else:
+            self.end()
 
     def _close_stream(self) -> None:
         (self._container or self).end()

@@ -6,9 +6,9 @@ import math
 import re
 import statistics
 import zlib
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, suppress
-from typing import Any
+from typing import Any, NoReturn
 from urllib.parse import quote
 
 from starlette.datastructures import FormData, UploadFile
@@ -20,6 +20,7 @@ from starlette.types import Message, Receive, Scope, Send
 from frontends.formats import segment_to_dict, transcript_text, words_to_dicts
 from frontends.server.client_options import check_language
 from frontends.server.messages import error_body, flag, refusal
+from frontends.server.racing import race
 from frontends.server.service import Service
 from frontends.server.upload import Upload
 from frontends.transcripts import render
@@ -31,6 +32,8 @@ from streaming.text import join_words
 FORMATS = ("json", "text", "srt", "vtt", "verbose_json")
 MAX_FIELD_BYTES = 16_384
 MAX_TERM_WORDS = 3
+_SEPARATOR = re.compile(r"^[^:.\n]*:\s|[,;\n，、]|(?<![^,;.\n])[^,;.\n]*:\s")
+"""Punctuation between terms, or a label such as "Speakers: "."""
 
 
 class Transcriptions:
@@ -47,8 +50,8 @@ class Transcriptions:
             try:
                 held.enter_context(service.admit(object(), "openai", service.uploads))
                 self._check_headers(request)
-                form = await held.enter_async_context(request.form(**limits))
-                response = await _unless_client_leaves(self._respond(form, held), receive)
+                form = await race(held.enter_async_context(request.form(**limits)), service.cut_off())
+                response = await race(self._respond(form, held), _leaving(receive), service.cut_off())
             except ClientDisconnect:
                 return
             except HTTPException as error:
@@ -75,6 +78,7 @@ class Transcriptions:
         if form_name not in FORMATS:
             raise ServerError("bad_option", f"response_format must be one of {', '.join(FORMATS)}")
         check_language(self._service.recognizer, fields.get("language"))
+        check_language(self._service.recognizer, *_listed(form, "languages"))
         hotwords = [*_listed(form, "keywords"), *_terms(fields.get("prompt", ""))]
         upload = Upload(self._service, file.file, file.filename or "the file", hotwords)
         held.callback(upload.close)
@@ -108,7 +112,7 @@ class Transcriptions:
                 yield _event(
                     {"type": "transcript.text.delta", "delta": delta, "segment": segment_to_dict(final)}
                 )
-                final = await anext(upload, None)
+                final = await race(anext(upload, None), self._service.cut_off())
             yield _event({"type": "transcript.text.done", "text": text, **_warning(upload)})
         except Exception as cause:
             yield _event(error_body(self._service.explain(cause)))
@@ -139,20 +143,10 @@ def _check_size(size: int, service: Service) -> None:
         raise ServerError("too_large", f"an upload may have {limit} bytes at most")
 
 
-async def _unless_client_leaves(respond: Coroutine[Any, Any, Response], receive: Receive) -> Response:
-    async def leaving() -> None:
-        while (await receive())["type"] != "http.disconnect":
-            pass
-
-    work, watch = asyncio.create_task(respond), asyncio.create_task(leaving())
-    try:
-        await asyncio.wait([work, watch], return_when=asyncio.FIRST_COMPLETED)
-        if not work.done():
-            raise ClientDisconnect
-        return work.result()
-    finally:
-        work.cancel()
-        watch.cancel()
+async def _leaving(receive: Receive) -> NoReturn:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+    raise ClientDisconnect
 
 
 def _listed(form: FormData, name: str) -> list[str]:
@@ -161,7 +155,7 @@ def _listed(form: FormData, name: str) -> list[str]:
 
 def _terms(prompt: str) -> list[str]:
     """The terms of a prompt that is a list of names. Prose gives none: it would boost its common words."""
-    terms = [term.strip(" .") for term in re.split(r"[,;\n，、]", prompt.rpartition(": ")[2])]
+    terms = [term.strip().rstrip(".") for term in _SEPARATOR.split(prompt)]
     is_list = all(
         len(term.split()) <= MAX_TERM_WORDS and len(term) <= MAX_HOTWORD_CHARACTERS for term in terms
     )
