@@ -41,6 +41,10 @@ class _Shape(NamedTuple):
     channels: tuple[str, ...]
 
 
+class _Interruption(KeyboardInterrupt, Exception):
+    """Ctrl-C during a read. PyAV passes on only an `Exception`, and would ignore it."""
+
+
 class AudioFile:
     """A path or binary file object, read once. A file with no usable audio raises `AudioError` at once."""
 
@@ -215,8 +219,15 @@ def _peek(file: BinaryIO) -> tuple[bytes, BinaryIO]:
         file.seek(-len(header), os.SEEK_CUR)
         return header, file
     pipe = file if isinstance(file, io.BufferedReader) else io.BufferedReader(cast(io.RawIOBase, file))
-    # A live pipe must hand over what it has, not wait until FFmpeg's buffer is full.
-    return pipe.peek(8), cast(BinaryIO, SimpleNamespace(read=pipe.read1))
+
+    def read(size: int) -> bytes:
+        try:
+            # A live pipe must hand over what it has, not wait until FFmpeg's buffer is full.
+            return pipe.read1(size)
+        except KeyboardInterrupt:
+            raise _Interruption from None
+
+    return pipe.peek(8), cast(BinaryIO, SimpleNamespace(read=read))
 
 
 def _samples(frame: av.AudioFrame) -> Samples:

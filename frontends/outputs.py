@@ -8,8 +8,11 @@ from typing import Self
 
 from frontends.recordings import Recording, Update
 from frontends.transcripts import WRITERS, Sink, Writer
+from streaming.errors import OptionError
 
 UNFINISHED_SUFFIX = ".part"
+FOREIGN_SUFFIXES = (".ass", ".ssa", ".sub", ".sbv", ".ttml", ".lrc", ".csv", ".tsv", ".docx", ".pdf")
+"""Plain text under one of these names would be a broken file."""
 
 
 class Output(ABC):
@@ -79,7 +82,8 @@ class FolderOutput(Output):
 
     def _finish(self, update: Update) -> None:
         self._files.close()
-        self._unfinished(update.recording).replace(self._paths[update.recording])
+        if not update.problem:
+            self._unfinished(update.recording).replace(self._paths[update.recording])
 
     def _unfinished(self, recording: Recording) -> Path:
         return Path(f"{self._paths[recording]}{UNFINISHED_SUFFIX}")
@@ -95,6 +99,8 @@ def file_sink(path: Path, mode: str) -> Iterator[Sink]:
 
 def format_of(path: Path | None) -> str | None:
     """The format that a file's extension stands for."""
-    return next(
-        (form for form, writer in WRITERS.items() if path and path.suffix.lower() == writer.suffix), None
-    )
+    suffix = path.suffix.lower() if path else ""
+    if suffix in FOREIGN_SUFFIXES:
+        known = ", ".join(writer.suffix for writer in WRITERS.values())
+        raise OptionError(f"{path}: {suffix} cannot be written; choose from {known}")
+    return next((form for form, writer in WRITERS.items() if suffix == writer.suffix), None)

@@ -3,7 +3,9 @@
 import argparse
 import os
 import signal
+import sys
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from threading import Event
 
@@ -29,8 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=WRITERS, help="default: text, or as the output file's extension")
     parser.add_argument("-o", "--output", metavar="PATH", help="a file, or a folder/ for a transcript each")
     parser.add_argument("--overwrite", action="store_true", help="replace transcripts that exist")
-    parser.add_argument("--realtime", action="store_true", help="play the file like a microphone")
-    parser.add_argument("--partials", action="store_true", help="the same events, without waiting")
+    parser.add_argument("--realtime", action="store_true", help="live captions, paced like a microphone")
+    parser.add_argument("--partials", action="store_true", help="live captions, as fast as the audio comes")
     add_stream_arguments(parser)
     add_ray_arguments(parser)
     add_model_arguments(parser)
@@ -45,16 +47,10 @@ def run(args: argparse.Namespace) -> int:
         return 0
     stop = Event()
     updates = _recognise(args, recordings, output, stop)
-    on_ctrl_c = (
-        stop_then_interrupt(stop.set) if args.realtime or args.partials else signal.default_int_handler
-    )
+    gently = stop_then_interrupt(partial(_stop_reading, stop))
+    on_signal = gently if _is_stream(args, recordings) else signal.default_int_handler
     finished = failed = 0
-    with (
-        on_signals(signal.default_int_handler, signal.SIGTERM),
-        on_signals(on_ctrl_c, signal.SIGINT),
-        screen,
-        output,
-    ):
+    with on_signals(on_signal, signal.SIGINT, signal.SIGTERM), screen, output:
         for update in updates:
             screen.caption(update.events)
             output.write(update)
@@ -80,7 +76,7 @@ def plan_output(args: argparse.Namespace, screen: Screen) -> tuple[list[Recordin
     found = find_recordings(args.files)
     several = len(found) > 1
     target = None if args.output in (None, "-") else Path(args.output)
-    if target and _means_folder(args.output, several):
+    if target and _means_folder(args.output, several or Path(args.files[0]).is_dir()):
         form = args.format or "text"
         paths = transcript_paths(found, target, WRITERS[form].suffix)
         missing = [recording for recording, path in paths.items() if args.overwrite or not path.exists()]
@@ -117,11 +113,23 @@ def _recognise(
 
         updates = transcribe_on_ray(args, recordings)
         return updates if isinstance(output, FolderOutput) else in_order(updates, recordings)
-    live = args.realtime or args.partials
-    if live or args.server:
-        follower = load_follower(args, live=live)
+    if args.server or _is_stream(args, recordings):
+        follower = load_follower(args, live=args.realtime or args.partials)
         return transcribe_in_turn(follower, recordings, args.channels, realtime=args.realtime, stop=stop)
     return transcribe_together(load_recognizer(args), recordings, args.channels, **file_options(args))
+
+
+def _is_stream(args: argparse.Namespace, recordings: Sequence[Recording]) -> bool:
+    """Audio that may be live. It is not held back for a batch, and what was read outlasts a Ctrl-C."""
+    sources = (recording.source for recording in recordings)
+    pipes = (s.is_fifo() if isinstance(s, Path) else not sys.stdin.seekable() for s in sources)
+    return args.realtime or args.partials or any(pipes)
+
+
+def _stop_reading(stop: Event) -> None:
+    stop.set()
+    # A read that waits on an idle pipe is retried after the signal, and must then find the end.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
 
 def _share_done(update: Update, finished: int, total: int) -> float | None:

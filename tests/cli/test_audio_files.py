@@ -175,3 +175,19 @@ def test_memory_does_not_grow_with_length(ffmpeg):
     long_s, long = peak(ffmpeg("long.wav", before=("-stream_loop", "19")))
     assert long_s > 19 * short_s
     assert long < short + 500_000
+
+
+def test_ctrl_c_during_a_read_from_a_pipe_is_not_swallowed():
+    class Pipe(io.RawIOBase):
+        data = io.BytesIO(SAMPLE.read_bytes()[:100_000])
+
+        def readable(self):
+            return True
+
+        def readinto(self, buffer):
+            if size := self.data.readinto(buffer):
+                return size
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        read_audio(Pipe())

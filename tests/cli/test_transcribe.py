@@ -89,6 +89,25 @@ def test_a_second_run_into_a_folder_does_only_what_is_missing(draftline, short, 
     assert not list(out.rglob("*.part"))
 
 
+def test_a_recording_that_was_cut_off_is_done_again_once_it_is_whole(draftline, tmp_path):
+    path = save(tmp_path / "in" / "a.wav", speech(2, 4))
+    whole = path.read_bytes()
+    path.write_bytes(whole[: 2 * 4 * RATE])
+    out = tmp_path / "out"  # A folder gets a folder, even if it holds only one recording.
+    assert draftline("transcribe", path.parent, "-o", out).status == 1
+    assert_says((out / "a.txt.part").read_text(), 2)
+    path.write_bytes(whole)
+    assert draftline("transcribe", path.parent, "-o", out).status == 0
+    assert [file.name for file in out.iterdir()] == ["a.txt"]
+    assert "train" in (out / "a.txt").read_text()
+
+
+def test_plain_text_is_not_written_under_another_formats_name(draftline, short, tmp_path):
+    result = draftline("transcribe", short, "-o", tmp_path / "talk.ass")
+    assert (result.status, ".srt, .vtt" in result.err) == (1, True)
+    assert not (tmp_path / "talk.ass").exists()
+
+
 def test_namesakes_get_different_transcripts(tmp_path):
     paths = [tmp_path / name for name in ("x/a.wav", "x/a.flac", "x/b.wav", "y/b.wav", "y/c.1.wav")]
     found = find_recordings(str(save(path, speech(0, 1))) for path in paths)
@@ -218,3 +237,17 @@ def test_the_real_command_captions_a_pipe_on_a_terminal_until_it_is_stopped():
         cat.kill()
     os.close(terminal)
     assert b"\x1b[2;3m" in drawn, "draft words are dim and italic"
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_stopping_keeps_the_words_of_a_pipe_that_is_still_open(number, tmp_path):
+    # Far more than a pipe holds follows the speech, so the speech has been read when the write returns.
+    wav = save(tmp_path / "a.wav", np.concatenate([speech(0, 1), np.zeros(10 * RATE)]), "FLOAT").read_bytes()
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*COMMAND, "transcribe", "-"], cwd=ROOT, **pipes) as process:
+        process.stdin.write(wav[: 4 * 8 * RATE])
+        process.stdin.flush()
+        process.send_signal(number)
+        assert process.wait(60) == 130
+        assert_says(process.stdout.read().decode(), 0)
+        assert process.stderr.read() == b""
