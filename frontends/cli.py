@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
+from typing import NoReturn
 
 from frontends.terminal import report
 from streaming.errors import DraftlineError
@@ -22,8 +23,14 @@ INTERRUPTED = 130
 BROKEN_PIPE = 141
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        # A screenful of usage would bury the message.
+        self.exit(2, f"{self.prog}: {message}\nSee `{self.prog} --help`.\n")
+
+
 def parse(argv: Sequence[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="draftline", description="Streaming speech recognition.")
+    parser = _Parser(prog="draftline", description="Streaming speech recognition.")
     parser.add_argument("--version", action="version", version=f"draftline {version('draftline')}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():

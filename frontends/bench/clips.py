@@ -12,13 +12,14 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
+from frontends.archive import find_recordings
 from frontends.audio_files import read_audio
 from frontends.downmix import Samples
-from frontends.manifests import ManifestError, Utterance, read_manifest
+from frontends.manifests import LIST_NAMES, ManifestError, Utterance, read_manifest
 
 Pcm = NDArray[np.int16]
 
-MANIFEST_SUFFIXES = (".jsonl", ".list", ".scp")
+MANIFEST_SUFFIXES = (".jsonl", ".json", ".list", ".scp")
 BUNDLED = Utterance(
     "bundled",
     Path(str(files("streaming") / "models/pair/calibration.wav")),
@@ -60,14 +61,14 @@ Loader = Callable[[], Clip]
 
 
 def find_clips(sources: Sequence[str], sample_rate: int) -> list[Loader]:
-    """Recordings and manifests, or else the bundled recording. A clip is decoded when it is first wanted."""
+    """Recordings, manifests and folders, or else the bundled recording. Each is decoded when wanted."""
     found = [] if sources else [(BUNDLED, True)]
     for path in map(Path, sources):
-        if path.is_dir() or path.suffix in MANIFEST_SUFFIXES:
+        if path.suffix in MANIFEST_SUFFIXES or any((path / name).exists() for name in LIST_NAMES):
             found += [(utterance, True) for utterance in read_manifest(path)]
         else:
-            path.stat()
-            found.append((Utterance(path.name, path, ""), False))
+            for recording, name in find_recordings([str(path)]).items():
+                found.append((Utterance(str(name), Path(recording.name), ""), False))
     return [cache(partial(_load, utterance, has_text, sample_rate)) for utterance, has_text in found]
 
 

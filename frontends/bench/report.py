@@ -1,17 +1,13 @@
 """A benchmark as a table and as JSON."""
 
 import math
-import sys
 from dataclasses import asdict
 from typing import Any
-
-from rich import box
-from rich.console import Console
-from rich.table import Table
 
 from frontends.bench.budgets import misses, show
 from frontends.bench.figures import DELAYS, PERCENTILES, SCALARS, Run, percentile
 from frontends.bench.runs import Bench, count
+from frontends.results import new_table, show_table
 
 WORD_TIMES = {
     "reference": "the reference's word times",
@@ -22,17 +18,19 @@ WORD_TIMES = {
 
 def print_table(bench: Bench) -> None:
     runs = bench.runs
-    table = Table("ms: p50 / p95 / p99 (samples)", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = new_table("figure", "ms: p50 / p95 / p99 (samples)")
     for run in runs:
         table.add_column(count(run.streams), justify="right")
     for name, label in DELAYS.items():
-        table.add_row(label, *(_spread(run.delays[name]) for run in runs), end_section=name == "send_delay")
+        table.add_row(name, label, *(_spread(run.delays[name]) for run in runs))
+    table.add_section()
     for name, label in SCALARS.items():
-        table.add_row(label.format(metric=runs[0].metric.upper()), *(show(run.scalars[name]) for run in runs))
-    table.add_row("failures", *(str(len(run.failures)) for run in runs))
-    table.add_row("result", *("FAIL" if misses(run, bench.limits) else "pass" for run in runs))
+        values = (show(run.scalars[name]) for run in runs)
+        table.add_row(name, label.format(metric=runs[0].metric.upper()), *values)
+    table.add_row("failures", "", *(str(len(run.failures)) for run in runs))
+    table.add_row("result", "", *("FAIL" if misses(run, bench.limits) else "pass" for run in runs))
     print(bench.target_name, end="\n\n")
-    Console(file=sys.stdout, width=500).print(table)
+    show_table(table)
     print(f"\nWord delays count from {WORD_TIMES[runs[-1].word_times]}.")
     if bench.capacity is not None:
         limits = ", ".join(f"{name} <= {limit:g}" for name, limit in bench.limits.items())

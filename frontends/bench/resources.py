@@ -63,6 +63,11 @@ def metrics_url(address: str) -> str:
     return parts._replace(scheme=parts.scheme.replace("ws", "http"), path=path, query="").geturl()
 
 
+def same_origin(url: str, address: str) -> bool:
+    """Whether a page has the scheme, host and port of the server at `address`."""
+    return urlsplit(url)[:2] == urlsplit(metrics_url(address))[:2]
+
+
 def metrics_probe(url: str, token: str | None) -> Probe:
     """Any page that has Prometheus's standard process metrics."""
 

@@ -5,28 +5,26 @@ import asyncio
 import json
 import math
 import os
-from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from configs import load_config
+from frontends.bench import resources, targets
+from frontends.bench.budgets import CAPACITY, parse_budget
+from frontends.bench.clips import find_clips
+from frontends.bench.figures import DELAYS, SCALARS
+from frontends.bench.report import print_table, to_dict
+from frontends.bench.runs import Bench, count
+from frontends.bench.tapes import Plan
 from frontends.commands.common import (
-    LOAD_FLAGS,
-    PLOT_SUFFIXES,
     add_model_arguments,
     comma_separated,
     load_recognizer,
     positive_int,
-    session_options,
+    server_options,
 )
+from frontends.results import prepare_files
 from frontends.terminal import report
 from frontends.wire import TOKEN_VARIABLE
 from streaming.errors import OptionError
-
-if TYPE_CHECKING:
-    from frontends.bench.resources import Probe
-    from frontends.bench.runs import Bench
-    from frontends.bench.targets import Target
 
 MISSED = 3
 """The exit status of a run that was measured and did not pass. 1 is a run that could not be made."""
@@ -35,7 +33,7 @@ MAX_STREAMS = 1000
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "sources", nargs="*", metavar="FILE", help="recordings or manifests (default: a bundled recording)"
+        "sources", nargs="*", metavar="FILE", help="recordings, manifests or folders (default: a bundled one)"
     )
     load = parser.add_argument_group("load")
     load.add_argument(
@@ -69,18 +67,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="FIGURE=LIMIT",
-        help=f"exit with {MISSED} if it is missed, such as final.p95=1200 or capacity=16; repeatable",
+        help=f"exit with {MISSED} if it is missed, such as final.p95=1200; repeatable. Delays, in ms, take "
+        f".p50, .p95 or .p99: {', '.join(DELAYS)}. Other figures: {', '.join([*SCALARS, CAPACITY])}",
     )
     results.add_argument("--json", action="store_true", help="print JSON in place of the table")
-    results.add_argument("--output", type=Path, metavar="FILE", help="write the JSON to a file")
+    results.add_argument("-o", "--output", type=Path, metavar="FILE", help="write the JSON to a file")
     results.add_argument("--plot", type=Path, metavar="FILE", help="draw the delays, as PNG, SVG or PDF")
-    results.add_argument("--overwrite", action="store_true", help="replace those two files if they exist")
+    results.add_argument("--overwrite", action="store_true", help="replace the output and plot if they exist")
     add_model_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     bench = _plan(args)
-    _check_files(args)
+    prepare_files(args.output, args.plot, overwrite=args.overwrite)
     try:
         asyncio.run(_measure(bench, args))
     finally:
@@ -91,12 +90,7 @@ def run(args: argparse.Namespace) -> int:
     return MISSED if bench.problems else 0
 
 
-def _plan(args: argparse.Namespace) -> "Bench":
-    from frontends.bench.budgets import CAPACITY, parse_budget
-    from frontends.bench.clips import find_clips
-    from frontends.bench.runs import Bench
-    from frontends.bench.tapes import Plan
-
+def _plan(args: argparse.Namespace) -> Bench:
     budgets = dict(map(parse_budget, args.budget))
     searching = args.capacity or args.up_to or CAPACITY in budgets
     most = min(args.up_to or MAX_STREAMS, MAX_STREAMS)
@@ -112,25 +106,7 @@ def _plan(args: argparse.Namespace) -> "Bench":
     return Bench(clips, plan, budgets, most if searching else None, args.language)
 
 
-def _check_files(args: argparse.Namespace) -> None:
-    """Refuse now what would fail only after the whole run."""
-    if args.plot and args.plot.suffix.lower() not in PLOT_SUFFIXES:
-        raise OptionError(f"{args.plot}: a plot must be one of {', '.join(PLOT_SUFFIXES)}")
-    if args.plot and not find_spec("matplotlib"):
-        raise OptionError("--plot needs matplotlib: install Draftline with its `plot` extra")
-    for path in filter(None, (args.plot, args.output)):
-        if path.is_dir():
-            raise OptionError(f"{path} is a folder: give a file's name")
-        if path.is_file() and not args.overwrite:
-            raise OptionError(f"{path} exists: add --overwrite to replace it")
-        path.parent.mkdir(parents=True, exist_ok=True)
-
-
-async def _measure(bench: "Bench", args: argparse.Namespace) -> None:
-    from frontends.bench.resources import process_probe
-    from frontends.bench.runs import count
-    from frontends.bench.targets import in_process
-
+async def _measure(bench: Bench, args: argparse.Namespace) -> None:
     def announce(streams: int, seconds: float) -> None:
         report(f"replaying {count(streams)} for {seconds:.0f} s")
 
@@ -140,19 +116,13 @@ async def _measure(bench: "Bench", args: argparse.Namespace) -> None:
         return
     recognizer = load_recognizer(args)
     bench.language = recognizer.family.language
-    async with in_process(recognizer) as target:
-        await bench.measure(target, process_probe(os.getpid()), args.streams, announce)
+    async with targets.in_process(recognizer) as target:
+        await bench.measure(target, resources.process_probe(os.getpid()), args.streams, announce)
 
 
-def _server(args: argparse.Namespace) -> "tuple[Target, Probe | None]":
-    from frontends.bench import resources, targets
-
-    config = load_config(args.config) if args.config else {}
+def _server(args: argparse.Namespace) -> tuple[targets.Target, resources.Probe | None]:
     # With a server, --language only says how to normalise text for the error rates.
-    for key in set(LOAD_FLAGS) - {"config", "language"}:
-        if getattr(args, key) or key in config:
-            raise OptionError(f"with --server, {key} is the server's to choose")
-    options, token, url = config | session_options(args), args.token, args.metrics
+    options, token, url = server_options(args, local_flags=["language"]), args.token, args.metrics
     if args.protocol in (None, "draftline"):
         token, url = token or os.environ.get(TOKEN_VARIABLE), url or resources.metrics_url(args.server)
         target = targets.draftline(args.server, token, options)
@@ -160,15 +130,19 @@ def _server(args: argparse.Namespace) -> "tuple[Target, Probe | None]":
         raise OptionError(f"the {args.protocol} protocol cannot set {next(iter(options))}")
     else:
         target = (targets.wenet if args.protocol == "wenet" else targets.deepgram)(args.server, token)
-    probe = resources.process_probe(args.pid) if args.pid else url and resources.metrics_probe(url, token)
-    if probe and (args.pid or args.metrics):
+    if args.pid:
+        probe = resources.process_probe(args.pid)
+    elif url:
+        # The server's token is not for an exporter at another address.
+        probe = resources.metrics_probe(url, token if resources.same_origin(url, args.server) else None)
+    else:
+        return target, None
+    if args.pid or args.metrics:
         probe()
-    return target, probe or None
+    return target, probe
 
 
-def _write_results(bench: "Bench", args: argparse.Namespace) -> None:
-    from frontends.bench.report import print_table, to_dict
-
+def _write_results(bench: Bench, args: argparse.Namespace) -> None:
     if args.output:
         args.output.write_text(json.dumps(to_dict(bench), indent=2) + "\n", "utf-8")
     if args.json:

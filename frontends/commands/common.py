@@ -1,6 +1,7 @@
 """The flags that choose a model and its options, shared by every command."""
 
 import argparse
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from frontends.recognition import Follower
     from streaming import Recognizer
 
-PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 LOAD_FLAGS = ("model", "config", "drafter", "language", "precision", "device", "threads")
 
 
@@ -48,14 +48,19 @@ def add_model_arguments(parser: argparse.ArgumentParser, *, several_decoders: bo
         "--hotword", action="append", default=[], metavar="PHRASE", help="a name or term; repeatable"
     )
     decoding.add_argument(
-        "--hotwords", type=hotword_list, metavar="FILE", help="a file of them, one on each line"
+        "--hotwords",
+        type=hotword_list,
+        action="extend",
+        default=[],
+        metavar="FILE",
+        help="a file of them, one on each line; repeatable",
     )
     decoding.add_argument(
         "--set",
         action="append",
         default=[],
         metavar="KEY=VALUE",
-        help="any session option, such as silence_ms=400; repeatable",
+        help=f"a session option, such as silence_ms=400; repeatable. Keys: {', '.join(OPTION_NAMES)}",
     )
 
 
@@ -88,16 +93,26 @@ def load_follower(args: argparse.Namespace, *, live: bool) -> "Follower":
         return partial(follow, load_recognizer(args), **options)
     from frontends.remote import follow_remotely
 
-    config = load_config(args.config) if args.config else {}
+    return partial(follow_remotely, args.server, args.token, **server_options(args) | options)
+
+
+def server_options(args: argparse.Namespace, local_flags: Collection[str] = ()) -> dict[str, Any]:
+    """What to ask of a server. The choice of model is refused, but for flags that have a use here."""
+    config = _config(args)
     for key in LOAD_FLAGS:
-        if key != "config" and (getattr(args, key) or key in config):
+        if key in config or (getattr(args, key) and key not in ("config", *local_flags)):
             raise OptionError(f"with --server, {key} is the server's to choose: give it to `draftline serve`")
-    return partial(follow_remotely, args.server, args.token, **config | session_options(args) | options)
+    return config | session_options(args)
 
 
 def file_options(args: argparse.Namespace) -> dict[str, Any]:
     """Nobody waits on a file's partials, so it is drafted a whole segment at a time unless the user says."""
-    return {"chunk_frames": session_options(args).get("chunk_frames", WHOLE_SEGMENT), "partials": False}
+    chosen = _config(args) | session_options(args)
+    return {"chunk_frames": chosen.get("chunk_frames", WHOLE_SEGMENT), "partials": False}
+
+
+def _config(args: argparse.Namespace) -> dict[str, Any]:
+    return load_config(args.config) if args.config else {}
 
 
 def session_options(args: argparse.Namespace) -> dict[str, Any]:
@@ -106,7 +121,7 @@ def session_options(args: argparse.Namespace) -> dict[str, Any]:
     for key in ("decoder", "chunk_frames"):
         if getattr(args, key) is not None:
             options[key] = getattr(args, key)
-    if hotwords := [*options.get("hotwords", ()), *(args.hotwords or ()), *args.hotword]:
+    if hotwords := [*options.get("hotwords", ()), *args.hotwords, *args.hotword]:
         options["hotwords"] = hotwords
     Options().updated(options)
     return options

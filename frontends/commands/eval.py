@@ -5,12 +5,10 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from frontends.commands.common import (
-    PLOT_SUFFIXES,
     add_model_arguments,
     comma_separated,
     load_recognizer,
@@ -23,6 +21,7 @@ from frontends.evaluation.measure import TestSet, measure, pool
 from frontends.evaluation.report import Row, outcome_to_dict, print_table, result_to_dict
 from frontends.evaluation.settings import Setting, Sweep, plan_settings
 from frontends.manifests import read_manifest, set_name
+from frontends.results import prepare_files
 from frontends.scoring import choose_metric
 from frontends.screen import Screen
 from frontends.terminal import report
@@ -55,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw error rate against speed")
     parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
     parser.add_argument("--details", type=Path, metavar="FILE", help="write each utterance's text and errors")
-    parser.add_argument("--overwrite", action="store_true", help="replace those two files if they exist")
+    parser.add_argument("--overwrite", action="store_true", help="replace the plot and details if they exist")
     add_model_arguments(parser, several_decoders=True)
 
 
@@ -63,7 +62,9 @@ def run(args: argparse.Namespace) -> int:
     test_sets = [_read_set(path, args) for path in args.manifests]
     sweeps = [_parse_sweep(text) for text in args.sweep]
     reject_unknown(args.decoders or (), DECODERS, "decoder")
-    _check_files(args, test_sets)
+    prepare_files(args.details, args.plot, overwrite=args.overwrite)
+    if args.plot and len({s.metric for s in test_sets if any(u.text.strip() for u in s.utterances)}) != 1:
+        raise OptionError("--plot needs sets of speech that are all scored by words, or all by characters")
     recognizer = load_recognizer(args)
     settings = plan_settings(recognizer, args.decoders or (), sweeps, _common_options(args, recognizer))
 
@@ -100,23 +101,6 @@ def _parse_sweep(text: str) -> Sweep:
     values = [parse_option(key, value) for value in comma_separated(listed)]
     checked = [Options().updated({key: value, "decoder": decoder or DECODERS[0]}) for value in values]
     return Sweep(key, [getattr(options, key) for options in checked], decoder or None)
-
-
-def _check_files(args: argparse.Namespace, test_sets: Sequence[TestSet]) -> None:
-    """Refuse now what would fail only after the whole run."""
-    if args.plot:
-        if not find_spec("matplotlib"):
-            raise OptionError("--plot needs matplotlib: install Draftline with its `plot` extra")
-        if args.plot.suffix.lower() not in PLOT_SUFFIXES:
-            raise OptionError(f"{args.plot}: a plot must be one of {', '.join(PLOT_SUFFIXES)}")
-        if len({s.metric for s in test_sets if any(u.text.strip() for u in s.utterances)}) != 1:
-            raise OptionError(
-                "--plot needs sets of speech that are all scored by words, or all by characters"
-            )
-    for path in filter(None, (args.plot, args.details)):
-        if path.is_file() and not args.overwrite:
-            raise OptionError(f"{path} exists: add --overwrite to replace it")
-        path.parent.mkdir(parents=True, exist_ok=True)
 
 
 def _common_options(args: argparse.Namespace, recognizer: "Recognizer") -> dict[str, Any]:

@@ -1,17 +1,12 @@
 """Results as a table and as JSON."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
 from frontends.evaluation.measure import Outcome, Result
 from frontends.evaluation.settings import Setting
+from frontends.results import new_table, show_table
 
 Row = tuple[Setting, Result]
 
@@ -20,13 +15,12 @@ def print_table(rows: Sequence[Row]) -> None:
     metrics = "/".join(dict.fromkeys(result.metric.upper() for _, result in rows))
     cells = [_cells(setting, result, metrics) for setting, result in rows]
     headings = [heading for heading in cells[0] if any(row[heading] for row in cells)]
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = new_table()
     for heading in headings:
         table.add_column(heading, justify="left" if heading in ("set", "decoder") else "right")
     for row in cells:
-        table.add_row(*(Text(row[heading]) for heading in headings))
-    # A narrow terminal may wrap the table, but no figure is cut short.
-    Console(file=sys.stdout, width=500).print(table)
+        table.add_row(*(row[heading] for heading in headings))
+    show_table(table)
 
 
 def result_to_dict(setting: Setting, result: Result) -> dict[str, Any]:

@@ -2,16 +2,19 @@
 
 import json
 import os
+import re
+import shutil
 import socket
 import threading
 import time
 from contextlib import contextmanager, suppress
+from http import HTTPStatus
 
 import pytest
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
-from frontends.bench.clips import BUNDLED
+from frontends.bench.clips import BUNDLED, find_clips
 from frontends.cli import main
 from tests.server.harness import running
 
@@ -54,12 +57,12 @@ def server(recognizer):
 
 
 @contextmanager
-def scripted(handler):
+def scripted(handler, **settings):
     def quietly(connection):
         with suppress(ConnectionClosed):
             handler(connection)
 
-    with serve(quietly, "127.0.0.1", 0) as server:
+    with serve(quietly, "127.0.0.1", 0, **settings) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield "--server", f"127.0.0.1:{server.socket.getsockname()[1]}", "--protocol", "deepgram"
 
@@ -92,7 +95,7 @@ def test_in_process_with_a_table_a_file_and_a_plot(manifest, recognizer, monkeyp
     output, plot = tmp_path / "new/run.json", tmp_path / "run.svg"
     flags = [manifest(), *SHORT, "--streams", "2", "--output", output, "--plot", plot, "--budget", "error=20"]
     assert main(["bench", *map(str, flags)]) == 0
-    assert "final after a flush" in capsys.readouterr().out
+    assert re.search("^flush +final after a flush", capsys.readouterr().out, re.MULTILINE)
     check_measured(json.loads(output.read_text())["runs"][0])
     assert "word first shown" in plot.read_text()
 
@@ -114,9 +117,30 @@ def test_with_no_recording_the_bundled_one_is_played_and_a_missed_budget_fails(b
         answer(connection, [[0.3, 7.4, "wrong"]])
 
     with scripted(handler) as flags:
-        status, result, err = bench(*flags, "--seconds", 1, "--pause-s", 0.1, "--budget", "error=50")
+        budgets = ["--budget", "error=50", "--budget", "cpu=1"]
+        status, result, err = bench(*flags, "--seconds", 1, "--pause-s", 0.1, *budgets)
     assert (status, result["passed"], result["runs"][0]["failures"]) == (3, False, [])
     assert "error is 100, over its budget of 50" in err
+    assert "could not measure it; it needs the server's --pid or --metrics" in err
+
+
+def test_a_folder_without_a_manifest_gives_its_recordings(tmp_path):
+    shutil.copy(BUNDLED.audio, tmp_path / "call.wav")
+    assert [(load().id, load().text) for load in find_clips([str(tmp_path)], 16_000)] == [("call.wav", None)]
+
+
+def test_the_servers_token_is_not_sent_to_an_exporter_elsewhere(bench, manifest, server):
+    sent = []
+
+    def exporter(connection, request):
+        sent.append(request.headers.get("Authorization"))
+        return connection.respond(HTTPStatus.OK, "up 1\n")
+
+    with scripted(None, process_request=exporter) as (_, address, *_):
+        flags = ["--server", server.address, "--token", TOKEN, "--metrics", f"http://{address}/metrics"]
+        status, _, err = bench(manifest(), *flags)
+    assert (status, sent) == (1, [None])
+    assert "has no process_cpu_seconds_total" in err
 
 
 def test_audio_is_never_early_and_a_servers_wait_is_in_the_delay(bench, manifest):
@@ -217,6 +241,8 @@ def test_the_wrong_protocol_is_named(bench, manifest, name):
         (["missing.wav"], "missing.wav"),
         ([__file__], "not an audio file"),
         (["--budget", "finale.p95=1"], "did you mean 'final.p95'"),
+        (["--budget", "final=900"], "as in final.p95=900"),
+        (["--budget", "final.p95<900"], "such as final.p95=1200"),
         (["--pid", 1], "needs --server"),
         (["--capacity", "--streams", "1,2"], "one count"),
         (["--output", __file__], "--overwrite"),

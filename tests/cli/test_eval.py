@@ -82,6 +82,7 @@ def test_an_unreadable_recording_counts_as_errors(draftline, right):
         (["--sweep", "beam=1", "--sweep", "beam=2"], "swept twice"),
         (["--decoder", "greedy,sd"], "did you mean"),
         (["--plot", "x.doc"], ".png"),
+        (["--details", "."], "is a folder"),
     ],
 )
 def test_mistakes_are_refused_before_any_work(draftline, right, flags, message):

@@ -10,7 +10,7 @@ from hypothesis import given, strategies
 
 from configs import load_config, preset_names
 from frontends import cli
-from frontends.commands.common import session_options
+from frontends.commands.common import file_options, session_options
 from frontends.manifests import ManifestError, read_manifest
 from frontends.scoring import Errors, choose_metric, count_errors
 from streaming import OptionError
@@ -38,6 +38,25 @@ def test_a_config_reads_the_same_however_it_was_saved(saved):
 def test_hotwords_read_the_same_however_they_were_saved(saved):
     path = saved("names.txt", "Zoë Müller", "C#", "北京")
     assert options("--hotwords", path, "--hotword", "x") == {"hotwords": ["Zoë Müller", "C#", "北京", "x"]}
+
+
+def test_several_hotword_files_add_up(tmp_path):
+    for name in "ab":
+        (tmp_path / name).write_text(name)
+    assert options("--hotwords", tmp_path / "a", "--hotwords", tmp_path / "b") == {"hotwords": ["a", "b"]}
+
+
+@pytest.mark.parametrize(
+    ("flags", "frames"),
+    [
+        ("", -1),
+        ("--config accurate", -1),
+        ("--config sasd-paper", 16),
+        ("--config sasd-paper --chunk-frames 4", 4),
+    ],
+)
+def test_a_file_is_drafted_whole_unless_a_flag_or_config_says_otherwise(flags, frames):
+    assert file_options(cli.parse(["transcribe", "a.wav", *flags.split()]))["chunk_frames"] == frames
 
 
 def test_the_three_kinds_of_manifest_agree(saved, tmp_path):
