@@ -59,7 +59,7 @@ class AudioFile:
 
     def __init__(self, source: Source, name: str | None = None, stretch: Stretch = WHOLE) -> None:
         self._stretch = stretch
-        self.name = name or source_name(source)
+        self.name = name or _source_name(source)
         self.damage = None
         self._cut_short = False
         self._bad_packets = 0
@@ -206,7 +206,7 @@ def read_audio(source: Source, stretch: Stretch = WHOLE) -> tuple[Samples, int]:
         return np.concatenate(list(audio.blocks())), audio.sample_rate
 
 
-def source_name(source: Source) -> str:
+def _source_name(source: Source) -> str:
     return (
         os.fspath(source) if isinstance(source, str | os.PathLike) else str(getattr(source, "name", "audio"))
     )

@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
-from frontends.audio_files import WHOLE, AudioFile, Source, Stretch, source_name
+from frontends.audio_files import WHOLE, AudioFile, Source, Stretch
 from frontends.downmix import Samples
 from frontends.recognition import Conversation, Follower, paced
 from frontends.speakers import Speakers, Spoken
 from streaming.errors import AudioError, DraftlineError
-from streaming.options import WHOLE_SEGMENT
 
 if TYPE_CHECKING:
     from streaming import Event, Recognizer, Session
@@ -42,18 +41,6 @@ class Update:
     done: bool = False
     problem: str | None = None
     """With `done`: why the transcript is incomplete or, at position 0, missing. It names the file."""
-
-
-def transcribe_file(
-    recognizer: "Recognizer", source: Source, speakers: Speakers | None = None, **options: Any
-) -> Update:
-    """One recording in the fast file mode, as a single update with all of its finals."""
-    events = []
-    recording = Recording(source, source_name(source))
-    options = {"chunk_frames": WHOLE_SEGMENT, **options}
-    for update in transcribe_together(recognizer, [recording], speakers, **options):
-        events += update.events
-    return Update(recording, events, update.position_s, update.duration_s, True, update.problem)
 
 
 def transcribe_together(

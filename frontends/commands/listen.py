@@ -2,12 +2,13 @@
 
 import argparse
 import signal
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
 from frontends.commands.common import add_model_arguments, add_stream_arguments, load_follower
 from frontends.devices import choose_device, input_devices
+from frontends.downmix import Samples
 from frontends.microphone import Microphone
 from frontends.outputs import file_sink, format_of
 from frontends.screen import Screen
@@ -18,6 +19,7 @@ from streaming.errors import OptionError
 from streaming.events import Final
 
 APPENDABLE_FORMATS = ("text", "jsonl")
+MUTED_AFTER_S = 5
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
@@ -56,11 +58,26 @@ def run(args: argparse.Namespace) -> int:
         screen = stack.enter_context(Screen())
         shown = WRITERS[args.format](screen.write, microphone.device.name if args.format == "json" else None)
         stack.callback(lambda: shown.close(microphone.problem))
-        steps = follower(microphone.device.sample_rate, microphone.blocks(), args.channels)
+        rate = microphone.device.sample_rate
+        steps = follower(rate, warn_if_muted(microphone.blocks(), rate), args.channels)
         _caption(steps, microphone, screen, shown, log)
     if microphone.problem:
         report(microphone.problem)
     return 1 if microphone.problem else 0
+
+
+def warn_if_muted(blocks: Iterator[Samples], sample_rate: int) -> Iterator[Samples]:
+    """A muted input, or one that the system withholds, opens as usual and gives only zeros."""
+    zeros = 0
+    for block in blocks:
+        yield block
+        zeros += len(block)
+        if block.any():
+            break
+        if zeros >= MUTED_AFTER_S * sample_rate:
+            report("no sound yet: is the input muted? `draftline listen --list-devices` shows the others")
+            break
+    yield from blocks
 
 
 def _caption(

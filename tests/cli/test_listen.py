@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from frontends.commands.listen import warn_if_muted
 from tests.cli.sample import COMMAND, ROOT, assert_says, save, speech
 from tests.server.harness import running
 from tests.support import program
@@ -130,6 +131,14 @@ def test_inputs_are_listed_and_a_wrong_choice_is_explained(sound):
     ]:
         result = sound.run(*COMMAND, "listen", *flags, check=False)
         assert (result.returncode, message in result.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(("sound_at_s", "warnings"), [(1, 0), (15, 1)])
+def test_an_input_that_begins_with_only_zeros_is_reported_once(sound_at_s, warnings, capsys):
+    seconds = np.zeros((30, 100))
+    seconds[sound_at_s] = 1e-4
+    assert np.array_equal(list(warn_if_muted(iter(seconds), 100)), seconds)
+    assert capsys.readouterr().err.count("muted") == warnings
 
 
 def test_no_device_gives_the_remedy(tmp_path):

@@ -11,7 +11,7 @@ import pytest
 from frontends import recordings
 from frontends.archive import find_recordings, transcript_paths
 from frontends.recognition import paced
-from frontends.recordings import Recording, transcribe_file, transcribe_together
+from frontends.recordings import Recording, transcribe_together
 from tests.cli.sample import COMMAND, RATE, ROOT, SAMPLE, assert_says, save, speech
 
 pytestmark = pytest.mark.usefixtures("loaded")
@@ -191,13 +191,6 @@ def test_files_share_steps_and_are_read_only_a_step_ahead(recognizer, short, tmp
         update.recording.name for update in updates
     )
     assert updates[-1].position_s == pytest.approx(300)
-
-
-def test_one_file_can_be_transcribed_from_a_file_object(recognizer, short):
-    with short.open("rb") as file:
-        result = transcribe_file(recognizer, file)
-    assert_says(" ".join(spoken.event.text for spoken in result.events), 0)
-    assert result.problem is None
 
 
 def test_pacing_never_runs_ahead_of_the_clock_and_loses_nothing():
