@@ -3,6 +3,7 @@
 All state starts afresh at each boundary. That is what lets a stream resume there with the same results.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,7 @@ from streaming.voice import WINDOW_S, VoiceDetector
 
 # Windows judged beyond a boundary are judged again, so the detector does not run far ahead.
 _READ_AHEAD_WINDOWS = 32
+_IDLE_WINDOWS = 5
 
 
 @dataclass(slots=True)
@@ -53,12 +55,15 @@ class Segmenter:
     @property
     def wanted_s(self) -> float:
         """How much more audio makes a step worth its overhead."""
-        segment, windows = self.segment, 5
-        if segment and self._pause(segment) + windows * self._window >= self._shortest_ending(segment):
-            windows = 1
-        target = self.position + windows * self._window
-        if segment and segment.next_chunk:
-            target = min(target, segment.start + segment.next_chunk)
+        segment = self.segment
+        if segment is None:
+            target = self.position + _IDLE_WINDOWS * self._window
+        else:
+            # Nothing can happen before the next chunk, or the first window that could end the segment.
+            windows = math.ceil((self._shortest_ending(segment) - self._pause(segment)) / self._window)
+            target = self.position + max(1, windows) * self._window
+            if segment.next_chunk:
+                target = min(target, segment.start + segment.next_chunk)
         return max(1, target - self.received) / self._rate
 
     def heard(self, segment: Segment, end: int | None = None) -> Samples:

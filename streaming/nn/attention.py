@@ -11,7 +11,7 @@ from torch import Tensor
 
 # oneDNN compiles a bfloat16 kernel for each new shape, so those products use few shapes.
 _KEY_STEP = 64
-_QUERY_STEP = 16
+_QUERY_STEP = 8
 _QUERY_TILE = 64
 
 
@@ -59,33 +59,26 @@ class KVCache:
         rows = queries.shape[0]
         queries = queries.view(rows, self.heads, -1).transpose(0, 1)
         if self.dtype == torch.bfloat16:
-            mixed = self._attend_in_tiles(queries, start, end, bias)
-        else:
-            keys, values = self.keys[None, :, start:end], self.values[None, :, start:end]
-            if bias is not None:
-                bias = bias[(None,) * (4 - bias.dim())]
-            mixed = F.scaled_dot_product_attention(queries[None], keys, values, bias)[0]
+            return self._attend_in_tiles(queries, start, end, bias).view(rows, -1)
+        keys, values = self.keys[None, :, start:end], self.values[None, :, start:end]
+        if bias is not None:
+            bias = bias[(None,) * (4 - bias.dim())]
+        mixed = F.scaled_dot_product_attention(queries[None], keys, values, bias)[0]
         return mixed.transpose(0, 1).reshape(rows, -1)
 
     def _attend_in_tiles(self, queries: Tensor, start: int, end: int, bias: Tensor | None) -> Tensor:
-        heads, rows, size = queries.shape
+        _, rows, size = queries.shape
         low, high = start - start % _KEY_STEP, _round_up(end, _KEY_STEP)
         keys, values = self.keys[:, low:high].contiguous().mT, self.values[:, low:high].contiguous()
-        scaled = F.pad(queries * size**-0.5, (0, 0, 0, -rows % _QUERY_STEP)).to(self.dtype)
-        if bias is not None:
-            # Most of a bias is zeros, and adding those would be a fifth of the work.
-            bias = bias[int((bias != 0).byte().argmax()) :].to(self.dtype)
-        mixed = queries.new_empty(scaled.shape[1], heads, size).transpose(0, 1)
-        for tile in range(0, rows, _QUERY_TILE):
-            logits = torch.bmm(scaled[:, tile : tile + _QUERY_TILE].contiguous(), keys)
-            if bias is not None:
-                logits[..., end - low - len(bias) : end - low] += bias
-            if start > low:
-                logits[..., : start - low] = -math.inf
-            if end < high:
-                logits[..., end - low :] = -math.inf
-            mixed[:, tile : tile + _QUERY_TILE] = torch.bmm(logits.softmax(-1), values)
-        return mixed[:, :rows]
+        mask = keys.new_full([high - low], -math.inf)
+        mask[start - low : end - low] = 0 if bias is None else bias
+        mixed = []
+        for tile in queries.split(_QUERY_TILE, 1):
+            padded = keys.new_zeros(self.heads, _round_up(tile.shape[1], _QUERY_STEP), size)
+            padded[:, : tile.shape[1]] = tile
+            logits = torch.baddbmm(mask, padded, keys, alpha=size**-0.5)
+            mixed.append(torch.bmm(logits.softmax(-1), values).transpose(0, 1))
+        return pack(mixed)[:rows].to(queries.dtype, memory_format=torch.contiguous_format)
 
 
 def pack(parts: list[Tensor]) -> Tensor:

@@ -1,25 +1,56 @@
-"""One-dimensional convolutions over [time, channels] rows."""
+"""Convolutions over [positions, channels] rows."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from streaming.nn.runtime import Runtime
-from streaming.nn.weights import Linear
-
-
-def taps(x: Tensor, kernel: int, stride: int) -> Tensor:
-    """[outputs, kernel x channels]: each output's inputs side by side, making a convolution a product."""
-    rows, channels = x.shape
-    outputs = (rows - kernel) // stride + 1
-    return x.contiguous().as_strided((outputs, kernel * channels), (stride * channels, 1)).contiguous()
+from streaming.nn.weights import Linear, Weights
 
 
 def over_taps(convolution: Linear) -> Linear:
-    """The product that applies [outputs, channels, kernel] weights to `taps`."""
-    return Linear(convolution.weight.transpose(1, 2).flatten(1), convolution.bias, convolution.exact)
+    """The product that applies [outputs, channels, *kernel] weights to a window's rows, side by side."""
+    return Linear(convolution.weight.movedim(1, -1).flatten(1), convolution.bias, convolution.exact)
+
+
+@lru_cache(maxsize=64)
+def _windows(shape: tuple[int, ...], kernel: int, stride: int, device: torch.device) -> Tensor:
+    """[*output shape, taps]: the flat positions under the kernel."""
+    windows = torch.arange(torch.Size(shape).numel(), device=device).view(shape)
+    for axis in range(len(shape)):
+        windows = windows.unfold(axis, kernel, stride)
+    return windows.flatten(len(shape)).contiguous()
+
+
+class Convolution:
+    """An unpadded convolution with a square kernel, and what follows it. See `fuse` for `one_scale`."""
+
+    def __init__(
+        self,
+        weights: Weights,
+        name: str,
+        stride: int,
+        then: Callable[[Tensor], Tensor],
+        *,
+        exact: bool = False,
+        one_scale: bool = False,
+    ) -> None:
+        convolution = weights.linear(name, exact=exact)
+        self.kernel, self.stride = convolution.weight.shape[-1], stride
+        product = over_taps(convolution)
+
+        def block(x: Tensor, windows: Tensor) -> Tensor:
+            return then(product(F.embedding(windows, x).flatten(1)))
+
+        self._block = weights.runtime.fuse(block, weights.file, name, one_scale=one_scale)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        """[*positions, channels] in and out."""
+        windows = _windows(x.shape[:-1], self.kernel, self.stride, x.device)
+        return self._block(x.flatten(0, -2), windows.flatten(0, -2)).view(*windows.shape[:-1], -1)
 
 
 def packed(

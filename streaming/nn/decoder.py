@@ -65,8 +65,8 @@ class DecoderLayer:
 class Context:
     """One segment inside a decoder: its audio's keys and values, and a slot for each token tried so far."""
 
-    def __init__(self, layers: int, heads: int, dtype: torch.dtype) -> None:
-        self.audio = [KVCache(heads, dtype) for _ in range(layers)]
+    def __init__(self, layers: int, heads: int, dtype: torch.dtype, audio_dtype: torch.dtype) -> None:
+        self.audio = [KVCache(heads, audio_dtype) for _ in range(layers)]
         self.frames = 0
         self.audio_bias: Tensor | None = None
         self.text = [KVCache(heads, dtype) for _ in range(layers)]
@@ -90,7 +90,7 @@ class Decoder:
         self._runtime = weights.runtime
 
     def new_context(self) -> Context:
-        return Context(len(self.layers), self.heads, self._runtime.dtype)
+        return Context(len(self.layers), self.heads, self._runtime.dtype, self._runtime.dtype)
 
     def add_audio(self, contexts: Sequence[Context], states: list[Tensor]) -> None:
         """Append [frames, width] encoder states to each context."""

@@ -9,6 +9,7 @@ from streaming.nn.weights import Weights
 
 # Enough rows to keep the products efficient, and few enough for their activations to stay in cache.
 _GROUP_ROWS = 384
+_TILE_ROWS = 160
 
 
 class EncoderLayer:
@@ -34,8 +35,15 @@ class EncoderLayer:
             x = attention.norm(x)
             return feed_forward.norm(x + feed_forward.down(feed_forward.activation(feed_forward.up(x))))
 
-        self.project = weights.runtime.fuse(project, weights.file, f"{name}.project")
-        self.finish = weights.runtime.fuse(finish, weights.file, f"{name}.finish")
+        self._runtime = runtime = weights.runtime
+        self._project = runtime.fuse(project, weights.file, f"{name}.project")
+        self._finish = runtime.fuse(finish, weights.file, f"{name}.finish")
+
+    def project(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        return self._runtime.in_tiles(self._project, _TILE_ROWS, [len(x)], x)
+
+    def finish(self, x: Tensor, mixed: Tensor) -> Tensor:
+        return self._runtime.in_tiles(self._finish, _TILE_ROWS, [len(x)], x, mixed)
 
 
 def hugging_face_attention(weights: Weights, prefix: str, norm: str, eps: float = 1e-5) -> Projections:

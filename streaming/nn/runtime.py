@@ -1,10 +1,10 @@
 """Where and in what precision networks run."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
@@ -23,7 +23,7 @@ class Runtime:
     dtype: torch.dtype
     """Of weights and activations outside fused blocks."""
     bulk_dtype: torch.dtype
-    """For large products that are not int8: encoder attention and grouped convolutions."""
+    """For large products that are not int8: attention over audio, and grouped convolutions."""
     int8_limit: int
     """The largest quantised weight, or 0 where nothing is quantised."""
 
@@ -79,3 +79,16 @@ class Runtime:
             )
 
         return cast(Callable[..., Outputs], fused)
+
+    def in_tiles(self, block: Callable[..., Outputs], rows: int, lengths: Sequence[int], *inputs: Tensor) -> Outputs:
+        """A fused block over packed streams of these `lengths`, at most `rows` of one stream at a time.
+
+        A larger call is no faster, as its activations leave the CPU's cache.
+        """
+        if not self.int8_limit or (len(lengths) == 1 and lengths[0] <= rows):
+            return block(*inputs)
+        tiles = [min(rows, length - first) for length in lengths for first in range(0, length, rows)]
+        results: list[Any] = list(map(block, *(x.split_with_sizes(tiles) for x in inputs)))
+        if isinstance(results[0], Tensor):
+            return cast(Outputs, torch.cat(results))
+        return cast(Outputs, tuple(map(torch.cat, zip(*results, strict=True))))

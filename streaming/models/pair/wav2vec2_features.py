@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from streaming.nn.attention import pack
-from streaming.nn.convolution import over_taps, packed, taps
+from streaming.nn.convolution import Convolution, over_taps, packed
 from streaming.nn.weights import Weights
 
 # The first layers make 64 rows a frame. This many frames' worth stays in cache.
@@ -54,19 +54,12 @@ class FeatureEncoder:
         self.width = len(projection.weight)
 
     def _layer(self, weights: Weights, prefix: str, stride: int) -> Callable[[Tensor], Tensor]:
-        convolution = weights.linear(f"{prefix}.conv")
+        name = f"{prefix}.conv"
         norm = None if self._per_channel else weights.norm(f"{prefix}.layer_norm")
         if norm is None and self._runtime.bulk_dtype == torch.bfloat16:
-            # Quantising this many rows costs more than int8 saves.
-            return packed(convolution, self._runtime, stride=stride, gelu=True)
-        product = over_taps(convolution)
-
-        def layer(x: Tensor) -> Tensor:
-            x = product(x)
-            return F.gelu(norm(x) if norm else x)
-
-        fused = self._runtime.fuse(layer, weights.file, prefix)
-        return lambda x: fused(taps(x, convolution.weight.shape[2], stride))
+            # Quiet frames need a scale for each row, which costs most of what int8 would save.
+            return packed(weights.linear(name), self._runtime, stride=stride, gelu=True)
+        return Convolution(weights, name, stride, lambda x: F.gelu(norm(x) if norm else x))
 
     def frames(self, samples: int) -> int:
         return max(0, (samples - self.window) // self.hop + 1)
@@ -76,7 +69,7 @@ class FeatureEncoder:
         frames = self.frames(len(samples))
         if not frames:
             return samples.new_empty(0, self.width, dtype=self._runtime.dtype), moments
-        windows = taps(samples[:, None], self._kernels[0], self._strides[0])
+        windows = samples.unfold(0, self._kernels[0], self._strides[0]).contiguous()
         rows_per_frame = self.hop // self._strides[0]
         overlap = (self.window - self._kernels[0]) // self._strides[0] + 1 - rows_per_frame
         moments = moments.including(windows[overlap if moments.count else 0 :])

@@ -46,7 +46,7 @@ class Whisper:
         self._start = [self._token(t) for t in ("<|startoftranscript|>", *task, "<|notimestamps|>")]
 
         weights = model_weights(source, runtime)
-        self._device = runtime.device
+        self._runtime = runtime
         self.encoder = WhisperEncoder(weights, config["encoder_attention_heads"])
         self.decoder = self._decoder(
             weights, config["decoder_attention_heads"], generation["suppress_tokens"]
@@ -87,10 +87,11 @@ class Whisper:
         return Decoder(layers, heads, embed, head, weights)
 
     def listen(self, audio: list[Audio]) -> list[_Context]:
-        encodings = self.encoder([torch.from_numpy(each.samples).to(self._device) for each in audio])
+        runtime = self._runtime
+        encodings = self.encoder([torch.from_numpy(each.samples).to(runtime.device) for each in audio])
         contexts = []
         for each, encoding in zip(audio, encodings, strict=True):
-            context = _Context(len(self.decoder.layers), self.decoder.heads, encoding.states.dtype)
+            context = _Context(len(self.decoder.layers), self.decoder.heads, runtime.dtype, runtime.bulk_dtype)
             context.audio_bias = encoding.bias
             context.prompt = [*self._phrase_prompt(each.phrases), *self._start]
             self.decoder.add_audio([context], [encoding.states])

@@ -20,7 +20,7 @@ from torch import Tensor
 from streaming import cache
 from streaming.models.pair.whisper_features import FRAME_SAMPLES, SAMPLE_RATE, LogMel
 from streaming.nn.attention import KVCache, pack, row_slices
-from streaming.nn.convolution import over_taps, taps
+from streaming.nn.convolution import Convolution
 from streaming.nn.decoder import FeedForward
 from streaming.nn.encoder import EncoderLayer, hugging_face_attention, in_groups
 from streaming.nn.weights import Weights
@@ -52,10 +52,8 @@ class WhisperEncoder:
         self._heads = heads
         self.log_mel = LogMel(weights["model.encoder.conv1.weight"].shape[1], runtime.device)
         self._positions = weights["model.encoder.embed_positions.weight"]
-        first = over_taps(weights.linear("model.encoder.conv1", exact=True))
-        second = over_taps(weights.linear("model.encoder.conv2"))
-        self._first = runtime.fuse(lambda x: F.gelu(first(x)), weights.file, "conv1")
-        self._second = runtime.fuse(lambda x: F.gelu(second(x)), weights.file, "conv2")
+        self._first = Convolution(weights, "model.encoder.conv1", 1, F.gelu, exact=True)
+        self._second = Convolution(weights, "model.encoder.conv2", 2, F.gelu)
         self._layers = []
         for index in range(weights.count("model.encoder.layers")):
             prefix = f"model.encoder.layers.{index}"
@@ -111,8 +109,8 @@ class WhisperEncoder:
         """Packed [frames, width] states. `attend(layer, queries, keys, values)` mixes the packed rows."""
         inputs = []
         for mel in mels:
-            x = self._first(taps(F.pad(mel.to(self._runtime.dtype), (0, 0, 1, 1)), 3, 1))
-            x = self._second(taps(F.pad(x, (0, 0, 1, 1)), 3, 2))
+            x = self._first(F.pad(mel.to(self._runtime.dtype), (0, 0, 1, 1)))
+            x = self._second(F.pad(x, (0, 0, 1, 1)))
             inputs.append(x + self._positions[: len(x)])
         x = pack(inputs)
         for index, layer in enumerate(self._layers):

@@ -1,6 +1,7 @@
 """What WeNet's encoder and decoders have in common."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -24,17 +25,8 @@ def fuse_by_stream(weights: Weights, block: Callable[..., tuple[Tensor, ...]], n
     The tuned path runs one stream's rows at a time, with one scale, as WeNet's own int8 models do. A chunk
     is too few rows to repay a scale for each, and the next stream still finds the weights in cache.
     """
-    tuned = bool(weights.runtime.int8_limit)
     fused = weights.runtime.fuse(block, weights.file, name, one_scale=True)
-
-    def run(lengths: list[int], *inputs: Tensor) -> tuple[Tensor, ...]:
-        if not tuned or (len(lengths) == 1 and lengths[0] <= _TILE_ROWS):
-            return fused(*inputs)
-        tiles = [min(_TILE_ROWS, rows - first) for rows in lengths for first in range(0, rows, _TILE_ROWS)]
-        results = map(fused, *(x.split_with_sizes(tiles) for x in inputs))
-        return tuple(map(torch.cat, zip(*results, strict=True)))
-
-    return run
+    return partial(weights.runtime.in_tiles, fused, _TILE_ROWS)
 
 
 def sinusoids(width: int, weights: Weights) -> Tensor:

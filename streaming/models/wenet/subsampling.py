@@ -1,29 +1,16 @@
 """The strided convolutions that turn feature frames into encoder frames, computed as matrix products."""
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
 
 import torch.nn.functional as F
 from torch import Tensor
 
 from streaming.nn.attention import pack
+from streaming.nn.convolution import Convolution
 from streaming.nn.weights import Linear, Weights
 
 # Patches are far larger than what they become, so only this many output frames' are held at once.
 _TILE_FRAMES = 8
-
-
-class _Convolution(NamedTuple):
-    kernel: int
-    stride: int
-    product: Callable[[Tensor], Tensor]
-
-    def __call__(self, x: Tensor) -> Tensor:
-        """[time, bins, channels] in and out."""
-        patches = x.unfold(0, self.kernel, self.stride).unfold(1, self.kernel, self.stride)
-        time, bins = patches.shape[:2]
-        return self.product(patches.permute(0, 1, 3, 4, 2).reshape(time * bins, -1)).view(time, bins, -1)
 
 
 class Subsampling:
@@ -63,14 +50,8 @@ class Subsampling:
         return self._project(pack(tiles))
 
 
-def _read_convolution(weights: Weights, index: int) -> _Convolution:
+def _read_convolution(weights: Weights, index: int) -> Convolution:
     name = f"encoder.embed.conv.{index}"
-    weight = weights[f"{name}.weight"]
-    kernel = weight.shape[-1]
-    # The first reads nine features, too few to gain from quantising.
-    linear = Linear(weight.permute(0, 2, 3, 1).flatten(1), weights[f"{name}.bias"], exact=index == 0)
-    # Each call holds one tile of one stream.
-    product = weights.runtime.fuse(
-        lambda patches: F.relu(linear(patches)), weights.file, name, one_scale=True
-    )
-    return _Convolution(kernel, (kernel + 1) // 2, product)
+    stride = (weights[f"{name}.weight"].shape[-1] + 1) // 2
+    # The first reads nine features, too few to gain from quantising. A call holds one stream's tile.
+    return Convolution(weights, name, stride, F.relu, exact=index == 0, one_scale=True)
