@@ -1,6 +1,5 @@
 """CTC prefix beam search, frame by frame."""
 
-import heapq
 import math
 from typing import NamedTuple
 
@@ -8,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streaming.decoders.hotwords import Node, PhraseTrie
+from streaming.decoders.pruning import prune
 
 Labels = tuple[int, ...]
 
 
 class Prefix(NamedTuple):
+    labels: Labels
     in_blank: float
     """The log-probability of the paths that end in a blank."""
     in_label: float
@@ -27,7 +28,7 @@ class Prefix(NamedTuple):
 
 class PrefixBeam:
     def __init__(self, blank: int, width: int, phrases: PhraseTrie) -> None:
-        self.prefixes: dict[Labels, Prefix] = {(): Prefix(0.0, -math.inf, 0.0, phrases.root, 0.0)}
+        self.prefixes: dict[Labels, Prefix] = {(): Prefix((), 0.0, -math.inf, 0.0, phrases.root, 0.0)}
         self._frames = 0
         self._earlier: list[tuple[int, dict[Labels, Prefix]]] = []
         self._blank = blank
@@ -52,30 +53,29 @@ class PrefixBeam:
     def _step(self, frame: NDArray[np.float32], offered: dict[int, float]) -> None:
         before = self.prefixes
         blank = offered.pop(self._blank, -math.inf)
-        after = {labels: self._stay(labels, prefix, blank, offered) for labels, prefix in before.items()}
+        after = [self._stay(prefix, blank, offered) for prefix in before.values()]
         # Those alone fill the beam, so a longer prefix has to beat the worst of them.
-        floor = min(p.score for p in after.values()) if len(after) >= self._width else -math.inf
+        floor = min(p.score for p in after) if len(after) >= self._width else -math.inf
         for labels, prefix in before.items():
             needed = floor - prefix.score - self._largest_bonus
             for label, log_prob in self._continuations(prefix, frame, offered, needed):
                 if (longer := (*labels, label)) not in before:
-                    entered = _entry(labels, prefix, label) + log_prob
+                    entered = _entry(prefix, label) + log_prob
                     phrase, bonus = self._phrases.step(prefix.phrase, label)
-                    after[longer] = Prefix(-math.inf, entered, entered, phrase, prefix.bonus + bonus)
-        best = heapq.nlargest(self._width, after.items(), key=lambda item: item[1].score)
-        # Hotword bonuses that are only lent must not push out the text that would win without them.
-        best.append(max(after.items(), key=lambda item: item[1].score - item[1].phrase.lent))
-        self.prefixes = {labels: prefix for labels, prefix in best if prefix.either > -math.inf}
+                    after.append(Prefix(longer, -math.inf, entered, entered, phrase, prefix.bonus + bonus))
+        kept = prune(after, self._width)
+        self.prefixes = {prefix.labels: prefix for prefix in kept if prefix.either > -math.inf}
 
-    def _stay(self, labels: Labels, prefix: Prefix, blank: float, offered: dict[int, float]) -> Prefix:
+    def _stay(self, prefix: Prefix, blank: float, offered: dict[int, float]) -> Prefix:
         """A prefix one frame on: through a blank, by holding its last label, or from its parent."""
+        labels = prefix.labels
         in_blank, in_label = prefix.either + blank, -math.inf
         if labels and labels[-1] in offered:
             in_label = prefix.in_label
             if parent := self.prefixes.get(labels[:-1]):
-                in_label = _log_add(in_label, _entry(labels[:-1], parent, labels[-1]))
+                in_label = _log_add(in_label, _entry(parent, labels[-1]))
             in_label += offered[labels[-1]]
-        return Prefix(in_blank, in_label, _log_add(in_blank, in_label), prefix.phrase, prefix.bonus)
+        return Prefix(labels, in_blank, in_label, _log_add(in_blank, in_label), prefix.phrase, prefix.bonus)
 
     def _continuations(
         self, prefix: Prefix, frame: NDArray[np.float32], offered: dict[int, float], needed: float
@@ -87,9 +87,9 @@ class PrefixBeam:
         return labels
 
 
-def _entry(labels: Labels, prefix: Prefix, label: int) -> float:
+def _entry(prefix: Prefix, label: int) -> float:
     """The paths from which `label` can begin. A repeated label needs a blank first."""
-    return prefix.in_blank if labels and labels[-1] == label else prefix.either
+    return prefix.in_blank if prefix.labels[-1:] == (label,) else prefix.either
 
 
 def _log_add(a: float, b: float) -> float:

@@ -2,19 +2,21 @@
 
 A pass scores a hypothesis followed by a guess taken from the draft. While the search then chooses what was
 guessed, its scores are already there. A wrong guess costs only another pass, from the same cache.
+Runners-up share their passes: the leader goes ahead, and one pass scores all that branched off on its way.
 """
 
 import bisect
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streaming.decoders.alignment import Aligner, Place
 from streaming.decoders.hotwords import Node, PhraseTrie
+from streaming.decoders.pruning import earned, prune
 from streaming.draft import Draft
 from streaming.models.family import WILDCARD, Branch, Extension, Family, Path
 from streaming.options import Options
@@ -31,7 +33,7 @@ _BEAM_MARGIN = 3.0
 _MERGE_TOKENS = 4
 # Every guessed token costs a row of the output layer, and a runner-up seldom lives long.
 _GUESS_TOKENS = 10
-_RUNNER_UP_GUESS_TOKENS = 3
+_RUNNER_UP_GUESS_TOKENS = 2
 # Each time round a loop that the draft does not support costs this much more.
 _REPEAT_PENALTY = 1.0
 _GUESS_LABELS = 80
@@ -55,11 +57,16 @@ class Hypothesis:
     guess: Sequence[int] = ()
     rows: Sequence[Row] | Row = ()
     """The next token's distribution, then the one after each token of the guess."""
+    candidates: Sequence[int] = ()
+    children: dict[int, "Hypothesis"] = field(default_factory=dict)
+    """Those made so far, by token. Looking ahead and the search itself share them, with their scores."""
 
-    @property
-    def earned(self) -> float:
-        """The score without the bonus lent to an unfinished hotword, which must not push others out."""
-        return self.score - self.phrase.lent
+
+class _Beam(NamedTuple):
+    """The search after some number of tokens. Both lists are best first."""
+
+    live: list[Hypothesis]
+    finished: list[Hypothesis]
 
 
 class Speculation:
@@ -82,6 +89,8 @@ class Speculation:
         self._end = family.verifier.end_token
         self._options = options
         self._speculative = options.decoder == "ssd"
+        self._width = max(options.beam, options.nbest) + bool(options.hotwords)
+        self._margin = _BEAM_MARGIN if self._speculative and options.nbest == 1 else math.inf
         self._phrases = phrases
         self._limit = limit
         self._prompt = tuple(self._verifier.prompt(context))
@@ -92,32 +101,46 @@ class Speculation:
 
     def run(self, prefix: Sequence[int] = (), log_probs: Sequence[float] = ()) -> Task[list[Hypothesis]]:
         """The best hypotheses that start with `prefix`, best first."""
-        nbest = self._options.nbest
         place = self.aligner.extend(self.aligner.start, (x for t in prefix for x in self._spelling(t)))
-        live = [Hypothesis(tuple(prefix), tuple(log_probs), place, self._phrases.root)]
-        finished: list[Hypothesis] = []
-        while live:
-            yield from self._score(live)
-            survivors = self._prune(self._children(live))
-            finished = sorted(finished + [h for h in survivors if h.ended], key=lambda h: -h.score)
-            bar = finished[nbest - 1].score if len(finished) >= nbest else -math.inf
-            live = [h for h in survivors if not h.ended and h.score > bar]
-        return finished[:nbest]
+        beam = _Beam([Hypothesis(tuple(prefix), tuple(log_probs), place, self._phrases.root)], [])
+        while beam.live:
+            if all(len(hypothesis.rows) for hypothesis in beam.live):
+                beam = self._step(beam)
+            else:
+                yield from self._score(list(self._unscored(beam)))
+        return beam.finished
 
-    def _score(self, live: list[Hypothesis]) -> Task[None]:
-        """One pass for the hypotheses that have left, or used up, their guess."""
-        unscored = [hypothesis for hypothesis in live if not len(hypothesis.rows)]
-        if not unscored:
-            return
+    def _step(self, beam: _Beam) -> _Beam:
+        """One token on."""
+        nbest = self._options.nbest
+        survivors = prune(self._children(beam.live), self._width, self._margin, self._future)
+        finished = sorted(beam.finished + [h for h in survivors if h.ended], key=lambda h: -h.score)[:nbest]
+        bar = finished[-1].score if len(finished) == nbest else -math.inf
+        return _Beam([h for h in survivors if not h.ended and h.score > bar], finished)
+
+    def _future(self, hypothesis: Hypothesis) -> Hashable:
+        return hypothesis.tokens[-_MERGE_TOKENS if self._margin < math.inf else 0 :], hypothesis.ended
+
+    def _unscored(self, beam: _Beam) -> Iterator[tuple[Hypothesis, bool]]:
+        """Each hypothesis that will need a pass if the leader stays ahead, and whether it is the leader."""
+        while beam.live:
+            leader = max(beam.live, key=earned)
+            yield from ((h, h is leader) for h in beam.live if not len(h.rows))
+            if not len(leader.rows):
+                return
+            beam = self._step(beam._replace(live=[h for h in beam.live if len(h.rows)]))
+
+    def _score(self, unscored: list[tuple[Hypothesis, bool]]) -> Task[None]:
+        """One pass for hypotheses that have left, or used up, their guess."""
         branches = []
-        for hypothesis in unscored:
-            hypothesis.guess = self._guess(hypothesis, leading=hypothesis is live[0])
+        for hypothesis, leading in unscored:
+            hypothesis.guess = self._guess(hypothesis, leading=leading)
             ahead = [token for token in hypothesis.guess if token != self._end]
             unseen = (self._prompt + hypothesis.tokens)[len(hypothesis.path) :]
             branches.append(Branch(hypothesis.path, [*unseen, *ahead], len(ahead) + 1))
         results = yield from ask(self._verifier.extend, Extension(self.context, branches))
         self.passes += 1
-        for hypothesis, scores in zip(unscored, results, strict=True):
+        for (hypothesis, _), scores in zip(unscored, results, strict=True):
             hypothesis.path, hypothesis.rows = scores.path, scores.log_probs
 
     def _guess(self, hypothesis: Hypothesis, *, leading: bool) -> list[int]:
@@ -138,18 +161,19 @@ class Speculation:
         reach = self._options.hotword_boost if self._options.hotwords else 0
         for parent in live:
             row = parent.rows[0]
-            for token in self._candidates(parent, row) if len(parent.tokens) < self._limit else [self._end]:
+            parent.candidates = parent.candidates or self._candidates(parent, row)
+            for token in parent.candidates:
                 # Aligning can only lower a score, so a token that is already too far behind is spared it.
                 if parent.score + row[token] + reach >= floor:
-                    child = self._child(parent, token, float(row[token]))
-                    if child.place.regret == -math.inf:
-                        # With no frames left for this token, the text ends in its place.
-                        child = self._child(parent, self._end, float(row[token]))
-                    children.append(child)
-                    floor = max(floor, child.earned - self._margin)
+                    if token not in parent.children:
+                        parent.children[token] = self._child(parent, token, float(row[token]))
+                    children.append(parent.children[token])
+                    floor = max(floor, earned(children[-1]) - self._margin)
         return children
 
     def _candidates(self, parent: Hypothesis, row: Row) -> list[int]:
+        if len(parent.tokens) >= self._limit:
+            return [self._end]
         best = int(row.argmax())
         drafted = list(parent.guess[:1])
         if drafted and self._accepts(drafted[0], best, row):
@@ -182,6 +206,9 @@ class Speculation:
         options, ended = self._options, token == self._end
         phrase, bonus = self._phrases.step(parent.phrase, token)
         place = self.aligner.extend(parent.place, self._spelling(token))
+        if place.regret == -math.inf and not ended:
+            # With no frames left for this token, the text ends in its place.
+            return self._child(parent, self._end, log_prob)
         regret = place.final_regret if ended else place.regret
         guessed = bool(parent.guess) and token == parent.guess[0]
         if options.redraft:
@@ -205,25 +232,6 @@ class Speculation:
         else:
             child.path = parent.path[: len(self._prompt) + len(parent.tokens)]
         return child
-
-    @property
-    def _margin(self) -> float:
-        return _BEAM_MARGIN if self._speculative and self._options.nbest == 1 else math.inf
-
-    def _prune(self, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
-        hypotheses.sort(key=lambda h: -h.score)
-        leader = max(hypotheses, key=lambda h: h.earned)
-        if self._margin < math.inf:
-            futures: dict[object, Hypothesis] = {}
-            for hypothesis in hypotheses:
-                if hypothesis.score >= leader.earned - self._margin:
-                    futures.setdefault((hypothesis.tokens[-_MERGE_TOKENS:], hypothesis.ended), hypothesis)
-            hypotheses = list(futures.values())
-        others = [hypothesis for hypothesis in hypotheses if hypothesis is not leader]
-        return [
-            leader,
-            *others[: max(self._options.beam, self._options.nbest) - 1 + bool(self._options.hotwords)],
-        ]
 
 
 def _occurrences(tokens: tuple[int, ...]) -> int:

@@ -80,7 +80,9 @@ class Runtime:
 
         return cast(Callable[..., Outputs], fused)
 
-    def in_tiles(self, block: Callable[..., Outputs], rows: int, lengths: Sequence[int], *inputs: Tensor) -> Outputs:
+    def in_tiles(
+        self, block: Callable[..., Outputs], rows: int, lengths: Sequence[int], *inputs: Tensor
+    ) -> Outputs:
         """A fused block over packed streams of these `lengths`, at most `rows` of one stream at a time.
 
         A larger call is no faster, as its activations leave the CPU's cache.

@@ -1,6 +1,6 @@
 """Hypotheses that the verifier reads only when it has to."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streaming.decoders.hotwords import Node, PhraseTrie
+from streaming.decoders.pruning import earned, prune
 from streaming.models.family import Audio, Branch, Extension, Family, Path, Scores
 from streaming.options import Options
 from streaming.tasks import Task, ask
@@ -34,11 +35,6 @@ class Hypothesis(NamedTuple):
     """How many of the tokens have their attention score in `score`."""
     path: Path = ()
     """The prompt and the tokens that the verifier has read."""
-
-    @property
-    def earned(self) -> float:
-        """The score without the bonus of a hotword that may not be completed."""
-        return self.score - self.phrase.lent
 
 
 class Beam:
@@ -131,15 +127,11 @@ class Beam:
         return [result.log_probs[-1] for result in results]
 
     def keep(self, candidates: Iterable[Hypothesis]) -> None:
-        ranked = sorted(candidates, key=lambda h: -h.score)
-        # Hotword bonuses that are only lent must not push out the text that would win without them.
-        sure = max(ranked, key=lambda h: h.earned)
-        kept: dict[object, Hypothesis] = {}
-        for h in ranked:
-            if h.score >= sure.earned - self.margin and (len(kept) < self.width or h is sure):
-                kept.setdefault((h.phrase, *(choice.tokens for choice in h.choices[self._recent :])), h)
-        self.hypotheses = list(kept.values())
-        self._searched = len(sure.choices)
+        self.hypotheses = prune(candidates, self.width, self.margin, self._future)
+        self._searched = len(self.hypotheses[0].choices)
+
+    def _future(self, hypothesis: Hypothesis) -> Hashable:
+        return tuple(choice.tokens for choice in hypothesis.choices[self._recent :])
 
     def close(self, length: int) -> Task[None]:
         """Rank the hypotheses as whole texts of `length` choices.
@@ -153,6 +145,6 @@ class Beam:
             if not surplus and length == len(self.hypotheses[0].choices):
                 ends = [self.attention_weight * row.item(self._verifier.end_token) for row in rows]
         self.keep(
-            Hypothesis(self.phrases.root, h.choices[:length], score=h.earned + end)
+            Hypothesis(self.phrases.root, h.choices[:length], score=earned(h) + end)
             for h, end in zip(self.hypotheses, ends, strict=True)
         )

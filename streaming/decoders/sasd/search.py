@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Generic, Protocol, TypeVar
 
 from streaming.decoders.hotwords import likely_phrases, phrase_trie
+from streaming.decoders.pruning import earned
 from streaming.decoders.sasd.beam import Beam, Choice, Hypothesis
 from streaming.decoders.sasd.tokens import TokenUnits
 from streaming.decoders.sasd.words import WordUnits
@@ -73,7 +74,7 @@ class _Walk(Generic[Unit]):
         return self._units.write(self._best().choices, self._walked, self._beam)
 
     def _best(self) -> Hypothesis:
-        return max(self._beam.hypotheses, key=lambda h: h.earned)
+        return max(self._beam.hypotheses, key=earned)
 
     def finish(self, draft: Draft, samples: Samples) -> Task[Reading]:
         beam, units = self._beam, self._units.read(draft)

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from streaming.decoders.pruning import earned
 from streaming.decoders.sasd.beam import Beam, Choice, Hypothesis
 from streaming.decoders.search import Span, spans
 from streaming.draft import Draft, DraftToken
@@ -42,12 +43,12 @@ class TokenUnits:
         attention = np.maximum(np.array([row[tokens] for row in rows]), -100)
         scores = beam.attention_weight * attention + self._options.ctc_weight * ctc[tokens]
 
-        earned = scores + np.array([[h.earned] for h in beam.hypotheses], np.float32)
-        floor = earned.max() - beam.margin
+        totals = scores + np.array([[earned(h)] for h in beam.hypotheses], np.float32)
+        floor = totals.max() - beam.margin
         # Recombination drops some, so more are offered than there are places.
-        places = _best(earned, floor, 2 * beam.width)
+        places = _best(totals, floor, 2 * beam.width)
         if self._options.hotwords:
-            places = list(dict.fromkeys(places + _best(earned + _bonuses(tokens, beam), floor, beam.width)))
+            places = list(dict.fromkeys(places + _best(totals + _bonuses(tokens, beam), floor, beam.width)))
         candidates = []
         for place in places:
             row, column = divmod(place, len(tokens))

@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from streaming.decoders.alignment import Aligner, Place
+from streaming.decoders.pruning import earned
 from streaming.decoders.sasd.beam import Beam, Choice, Hypothesis
 from streaming.decoders.sasd.style import restyle
 from streaming.decoders.search import Span, draft_spans
@@ -61,7 +62,7 @@ class WordUnits:
                 for child in self._children(stem, row, drafted, aligner, beam)
             ]
             words += [self._word(stem, stem.place.final_regret, beam) for stem in grown]
-            stems = self._worth_growing(grown, drafted, max(word.earned for word in words), beam)
+            stems = self._worth_growing(grown, drafted, max(map(earned, words)), beam)
             if not stems:
                 return words
             results = yield from beam.extend([Branch(stem.path, stem.tokens[-1:], 1) for stem in stems])

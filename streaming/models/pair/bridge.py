@@ -51,11 +51,10 @@ class SpellingBridge:
         for character in text.lower().replace("’", "'"):
             plain = unicodedata.normalize("NFD", character)[0]
             label = self._letters.get(character, self._letters.get(plain))
+            spoken = character.isalnum() or character in _READ_ALOUD or character == "\ufffd"
             if label is not None:
                 labels.append(label)
-            elif (character.isalnum() or character in _READ_ALOUD or character == "\ufffd") and labels[
-                -1:
-            ] != [WILDCARD]:
+            elif spoken and labels[-1:] != [WILDCARD]:
                 labels.append(WILDCARD)
         return tuple(labels)
 

@@ -91,7 +91,9 @@ class Whisper:
         encodings = self.encoder([torch.from_numpy(each.samples).to(runtime.device) for each in audio])
         contexts = []
         for each, encoding in zip(audio, encodings, strict=True):
-            context = _Context(len(self.decoder.layers), self.decoder.heads, runtime.dtype, runtime.bulk_dtype)
+            context = _Context(
+                len(self.decoder.layers), self.decoder.heads, runtime.dtype, runtime.bulk_dtype
+            )
             context.audio_bias = encoding.bias
             context.prompt = [*self._phrase_prompt(each.phrases), *self._start]
             self.decoder.add_audio([context], [encoding.states])
