@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean
 
+import numpy as np
+
 from streaming.decoders.search import Reading, Span
+from streaming.models.family import Samples
 from streaming.options import Options
 
 LEAD_IN_S = 0.4
@@ -18,6 +21,9 @@ _EVIDENCE_MARGIN = 0.45
 _SURE_CONFIDENCE = 0.6
 _SETTLED_CONFIDENCE = 0.8
 _SHORTEST_PAUSE_S = 0.13
+# Longer than the closure of a consonant.
+_MOMENT_S, _MOMENT_STEPS = 0.16, 8
+_SILENT_POWER = 0.005
 
 # English words that do not end a sentence, whatever mark the verifier puts after them.
 _DANGLING = re.compile(
@@ -94,6 +100,16 @@ def ends_sentence(last_word: str, language: str | None) -> bool:
     if language == "en" and _DANGLING.fullmatch(word):
         return False
     return word.endswith(".") and not word.endswith("..")
+
+
+def quietest(samples: Samples, rate: int) -> tuple[int, bool]:
+    """The middle of the quietest moment, and whether it is too quiet to be part of a word."""
+    step = round(_MOMENT_S * rate / _MOMENT_STEPS)
+    powers = samples[: len(samples) // step * step].reshape(-1, step).var(1)
+    moments = np.convolve(powers, np.ones(_MOMENT_STEPS), "valid")
+    return (int(moments.argmin()) + _MOMENT_STEPS // 2) * step, bool(
+        moments.min() <= _SILENT_POWER * moments.mean()
+    )
 
 
 def cut_frame(words: list[Span], frames: int, within: int) -> int:

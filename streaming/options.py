@@ -91,7 +91,7 @@ def reject_unknown(names: Collection[str], known: Collection[str], what: str = "
     """Raise for the first unknown name, suggesting the nearest known one."""
     for name in names:
         if name not in known:
-            nearest = difflib.get_close_matches(name[:100], known, n=1, cutoff=0.4)
+            nearest = difflib.get_close_matches(name[:100], known, n=1, cutoff=0.6)
             hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(known)}"
             raise OptionError(f"unknown {what} {name[:100]!r}: {hint}")
 

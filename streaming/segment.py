@@ -25,6 +25,8 @@ class Segment:
         self.activity = Activity()
         self.draft = Draft(family.drafter.blank)
         self.search = new_search(family, options)
+        self.at_pause: tuple[int, Reading | None] | None = None
+        """Where the latest pause began, and what had been said by then."""
         self._family = family
         self._state = family.drafter.start(options)
         self._chunks = self._encoded = 0
@@ -37,6 +39,7 @@ class Segment:
     def use(self, options: Options) -> None:
         if options is not self.options:
             self.options, self.search = options, new_search(self._family, options)
+            self.at_pause = None
 
     @property
     def heard_until(self) -> int:

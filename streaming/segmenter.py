@@ -20,6 +20,7 @@ from streaming.voice import WINDOW_S, VoiceDetector
 # Windows judged beyond a boundary are judged again, so the detector does not run far ahead.
 _READ_AHEAD_WINDOWS = 32
 _IDLE_WINDOWS = 5
+_PROBE_S = 2.0
 
 
 @dataclass(slots=True)
@@ -46,7 +47,6 @@ class Segmenter:
         self._voice = VoiceDetector()
         self._audio: Samples = np.empty(0, np.float32)
         self.kept_from = 0
-        self._at_pause: tuple[int, Reading | None] | None = None
 
     @property
     def received(self) -> int:
@@ -102,9 +102,7 @@ class Segmenter:
             self._forget_before(lead_in)
             self.segment = Segment(self._family, self.options, self.kept_from)
         segment = self.segment
-        if segment.options is not self.options:
-            segment.use(self.options)
-            self._at_pause = None
+        segment.use(self.options)
         length = self.position - segment.start
         segment.activity.hear(probability, length)
         if segment.next_chunk and segment.next_chunk <= length:
@@ -112,7 +110,7 @@ class Segmenter:
         if self._pause(segment) >= self._shortest_ending(segment):
             yield from self._consider_pause(segment)
         if self.segment and length + self._window > self.options.max_segment_s * self._rate:
-            yield from self._cut(segment)
+            self._close(segment, (yield from self._cut(segment)), "length")
 
     def _pause(self, segment: Segment) -> int:
         return self.position - segment.start - segment.heard_until
@@ -129,30 +127,37 @@ class Segmenter:
         pause = self._pause(segment)
         end = self.position - pause + min(round(endpointing.TAIL_S * self._rate), pause // 2)
         certain = pause >= self._ending_pause(segment)
-        if self._at_pause is None or self._at_pause[0] != segment.heard_until:
+        if segment.at_pause is None or segment.at_pause[0] != segment.heard_until:
             if certain:
                 self._close(segment, end, "pause")
                 return
             if segment.drafted_samples < segment.heard_until or not segment.activity.is_speech:
                 return
             # Only the text can tell the end of a sentence from a hesitation.
-            self._at_pause = segment.heard_until, (yield from segment.read_draft(self.heard(segment, end)))
-        reading = self._at_pause[1]
+            segment.at_pause = segment.heard_until, (yield from segment.read_draft(self.heard(segment, end)))
+        reading = segment.at_pause[1]
         if (
             certain
             or pause >= endpointing.pause_after_s(self.options, reading, self._family.language) * self._rate
         ):
             self._close(segment, end, "pause", done(reading))
 
-    def _cut(self, segment: Segment) -> Task[None]:
-        hop, drafted = self._family.drafter.frame_samples, segment
-        quarter = (self.position - segment.start) // hop // 4
+    def _cut(self, segment: Segment) -> Task[int]:
+        """Where to part unbroken speech: between two words, in its last quarter."""
+        hop, drafted, end = self._family.drafter.frame_samples, segment, self.position
+        within = (end - segment.start) // hop // 4
         if not segment.draft.settled:
-            # Only the stretch where the cut may fall is drafted now. The rest waits for its batch.
-            drafted = Segment(self._family, self.options, segment.start + 3 * quarter * hop)
-        yield from drafted.draft_rest(self.heard(drafted))
+            # The draft waits for its batch. A short one is made now only where the level cannot tell.
+            quiet, silent = endpointing.quietest(self.heard(segment)[-within * hop :], self._rate)
+            quiet += end - within * hop
+            if silent:
+                return quiet
+            within = min(within, round(_PROBE_S * self._rate / hop))
+            end = min(end, quiet + within * hop // 2)
+            drafted = Segment(self._family, self.options, end - within * hop)
+        yield from drafted.draft_rest(self.heard(drafted, end))
         words, frames = draft_spans(self._family.bridge, drafted.draft.tokens), len(drafted.draft)
-        self._close(segment, drafted.start + endpointing.cut_frame(words, frames, quarter) * hop, "length")
+        return drafted.start + endpointing.cut_frame(words, frames, min(within, frames)) * hop
 
     def _close(
         self, segment: Segment, end: int, reason: Reason, reading: Task[Reading | None] | None = None
@@ -164,7 +169,7 @@ class Segmenter:
 
     def _restart(self, boundary: int) -> None:
         self._forget_before(boundary)
-        self.segment, self._at_pause = None, None
+        self.segment = None
         self.position = boundary
         self._voice = VoiceDetector()
 

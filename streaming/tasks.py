@@ -5,7 +5,11 @@ are answered by one call to it.
 """
 
 from collections.abc import Callable, Generator, Sequence
-from typing import Any, TypeVar
+from concurrent.futures import Future
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+from streaming.threads import current_team
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -26,30 +30,43 @@ def done(result: Result) -> Task[Result]:
     return result
 
 
+class _Request(NamedTuple):
+    task: int
+    function: Batched
+    item: Any
+
+
 def run_together(tasks: Sequence[Task[Result]]) -> list[Result | Exception]:
-    """Run tasks to their ends. A task that fails yields its exception and leaves the others running."""
+    """Run tasks to their ends. A task that fails yields its exception and leaves the others running.
+
+    Whenever a thread of the current team is idle, it takes over half of another's tasks.
+    """
+    team = current_team.get()
     outcomes: dict[int, Result | Exception] = {}
-    waiting: dict[Batched, dict[int, Any]] = {}
+    helpers: list[Future[None]] = []
 
-    def resume(index: int, answer: Any) -> None:
-        try:
-            function, item = tasks[index].send(answer)
-            waiting.setdefault(function, {})[index] = item
-        except StopIteration as stop:
-            outcomes[index] = stop.value
-        except Exception as error:
-            outcomes[index] = error
+    def work(waiting: list[_Request]) -> None:
+        while waiting:
+            while team and len(waiting) > 1 and (helper := team.offer(partial(work, waiting[1::2]))):
+                helpers.append(helper)
+                waiting = waiting[::2]
+            function = waiting[0].function
+            batch = [request for request in waiting if request.function == function]
+            waiting = [request for request in waiting if request.function != function]
+            for (index, _, _), answer in zip(batch, _call(function, [r.item for r in batch]), strict=True):
+                try:
+                    task = tasks[index]
+                    step = task.throw(answer) if isinstance(answer, Exception) else task.send(answer)
+                    waiting.append(_Request(index, *step))
+                except StopIteration as stop:
+                    outcomes[index] = stop.value
+                except Exception as error:
+                    outcomes[index] = error
 
-    for index in range(len(tasks)):
-        resume(index, None)
-    while waiting:
-        function = next(iter(waiting))
-        items = waiting.pop(function)
-        for index, answer in zip(items, _call(function, list(items.values())), strict=True):
-            if isinstance(answer, Exception):
-                outcomes[index] = answer
-            else:
-                resume(index, answer)
+    # A generator is started by sending it None, which `list` hands back.
+    work([_Request(index, list, None) for index in range(len(tasks))])
+    if team and helpers:
+        team.wait(helpers)
     return [outcomes[index] for index in range(len(tasks))]
 
 

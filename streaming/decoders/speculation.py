@@ -28,7 +28,7 @@ Row = NDArray[np.float32]
 _CANDIDATE_MARGIN = 5.0
 _CANDIDATES = 5
 # Hypotheses this far behind are dropped, so the beam opens only where there is doubt.
-_BEAM_MARGIN = 3.0
+_BEAM_MARGIN = 2.5
 # Hypotheses that end in the same tokens have the same future, near enough.
 _MERGE_TOKENS = 4
 # Every guessed token costs a row of the output layer, and a runner-up seldom lives long.

@@ -9,6 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from streaming.nn.rows import pack
+from streaming.threads import spread
+
 # oneDNN compiles a bfloat16 kernel for each new shape, so those products use few shapes.
 _KEY_STEP = 64
 _QUERY_STEP = 8
@@ -72,27 +75,17 @@ class KVCache:
         keys, values = self.keys[:, low:high].contiguous().mT, self.values[:, low:high].contiguous()
         mask = keys.new_full([high - low], -math.inf)
         mask[start - low : end - low] = 0 if bias is None else bias
-        mixed = []
-        for tile in queries.split(_QUERY_TILE, 1):
+
+        def attend(tile: Tensor) -> Tensor:
             padded = keys.new_zeros(self.heads, _round_up(tile.shape[1], _QUERY_STEP), size)
             padded[:, : tile.shape[1]] = tile
             logits = torch.baddbmm(mask, padded, keys, alpha=size**-0.5)
-            mixed.append(torch.bmm(logits.softmax(-1), values).transpose(0, 1))
-        return pack(mixed)[:rows].to(queries.dtype, memory_format=torch.contiguous_format)
+            return torch.bmm(logits.softmax(-1), values).transpose(0, 1)
 
-
-def pack(parts: list[Tensor]) -> Tensor:
-    """Concatenate rows, with no copy for a batch of one."""
-    return parts[0] if len(parts) == 1 else torch.cat(parts)
-
-
-def row_slices(lengths: list[int]) -> list[slice]:
-    """Where each stream's rows are in a packed tensor."""
-    slices, start = [], 0
-    for length in lengths:
-        slices.append(slice(start, start + length))
-        start += length
-    return slices
+        mixed = pack(
+            spread(attend, [queries[:, row : row + _QUERY_TILE] for row in range(0, rows, _QUERY_TILE)])
+        )
+        return mixed[:rows].to(queries.dtype, memory_format=torch.contiguous_format)
 
 
 def _round_up(value: int, step: int) -> int:

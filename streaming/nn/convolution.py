@@ -9,6 +9,7 @@ from torch import Tensor
 
 from streaming.nn.runtime import Runtime
 from streaming.nn.weights import Linear, Weights
+from streaming.threads import spread
 
 
 def over_taps(convolution: Linear) -> Linear:
@@ -87,7 +88,7 @@ def grouped(convolution: Linear, groups: int, runtime: Runtime) -> Callable[[Ten
     def convolve_in_few_lengths(x: Tensor) -> Tensor:
         outputs = len(x) - reach
         x = F.pad(x, (0, 0, 0, -outputs % 16))
-        pieces = [convolve(x[start : start + reach + 64]) for start in range(0, outputs, 64)]
+        pieces = spread(convolve, [x[start : start + reach + 64] for start in range(0, outputs, 64)])
         return torch.cat(pieces)[:outputs].to(runtime.dtype)
 
     return convolve_in_few_lengths

@@ -2,14 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from streaming.models.family import Branch, Extension, Scores
-from streaming.nn.attention import KVCache, pack, row_slices
+from streaming.nn.attention import KVCache
+from streaming.nn.rows import groups, pack, row_slices
 from streaming.nn.weights import LayerNorm, Linear, Weights
+from streaming.threads import spread
+
+# A row of the output layer is as long as the vocabulary, so few of them fit in the CPU's cache.
+_HEAD_ROWS = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,11 +156,14 @@ def score_branches(
     """Scores from a pass's last rows `x`. It takes the new tokens' slots in each context."""
     branches = [branch for extension in extensions for branch in extension.branches]
     spans = row_slices([len(branch.tokens) for branch in branches])
-    wanted = [
-        i for b, rows in zip(branches, spans, strict=True) for i in range(rows.stop - b.scored, rows.stop)
-    ]
-    log_probs = head(x[wanted]).float().cpu().numpy()
-    shares = iter(row_slices([branch.scored for branch in branches]))
+
+    def score(group: list[int]) -> list[NDArray[np.float32]]:
+        wanted = [row for i in group for row in range(spans[i].stop - branches[i].scored, spans[i].stop)]
+        log_probs = head(x[wanted]).float().cpu().numpy()
+        return [log_probs[rows] for rows in row_slices([branches[i].scored for i in group])]
+
+    together = groups([branch.scored for branch in branches], _HEAD_ROWS, x.device)
+    scores = chain.from_iterable(spread(score, together))
     results: list[list[Scores]] = []
     for extension in extensions:
         context = extension.context
@@ -161,5 +171,5 @@ def score_branches(
         for branch in extension.branches:
             slots = range(context.slots, context.slots + len(branch.tokens))
             context.slots = slots.stop
-            results[-1].append(Scores((*branch.path, *slots), log_probs[next(shares)]))
+            results[-1].append(Scores((*branch.path, *slots), next(scores)))
     return results

@@ -1,15 +1,12 @@
 """The Transformer encoder layer that wav2vec2 and Whisper share."""
 
-from collections.abc import Callable, Sequence
-
 from torch import Tensor
 
 from streaming.nn.decoder import FeedForward, Projections
 from streaming.nn.weights import Weights
 
 # Enough rows to keep the products efficient, and few enough for their activations to stay in cache.
-_GROUP_ROWS = 384
-_TILE_ROWS = 160
+TILE_ROWS = 160
 
 
 class EncoderLayer:
@@ -40,24 +37,12 @@ class EncoderLayer:
         self._finish = runtime.fuse(finish, weights.file, f"{name}.finish")
 
     def project(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        return self._runtime.in_tiles(self._project, _TILE_ROWS, [len(x)], x)
+        return self._runtime.in_tiles(self._project, TILE_ROWS, [len(x)], x)
 
     def finish(self, x: Tensor, mixed: Tensor) -> Tensor:
-        return self._runtime.in_tiles(self._finish, _TILE_ROWS, [len(x)], x, mixed)
+        return self._runtime.in_tiles(self._finish, TILE_ROWS, [len(x)], x, mixed)
 
 
 def hugging_face_attention(weights: Weights, prefix: str, norm: str, eps: float = 1e-5) -> Projections:
     parts = (weights.linear(f"{prefix}.{part}_proj") for part in ("q", "k", "v", "out"))
     return Projections(weights.norm(norm, eps), *parts)
-
-
-def in_groups(encode: Callable[[slice], Sequence[Tensor]], lengths: Sequence[int]) -> list[Tensor]:
-    """Encode consecutive items together, as many at a time as a product gains from."""
-    results: list[Tensor] = []
-    rows = 0
-    for index, length in enumerate(lengths):
-        rows += length
-        if rows >= _GROUP_ROWS or index == len(lengths) - 1:
-            results += encode(slice(len(results), index + 1))
-            rows = 0
-    return results

@@ -13,6 +13,7 @@ from streaming import cache
 from streaming.errors import ModelError
 from streaming.nn.graph import open_graph
 from streaming.options import PRECISIONS, reject_unknown
+from streaming.threads import spread
 
 Outputs = TypeVar("Outputs", bound=Tensor | tuple[Tensor, ...])
 
@@ -90,7 +91,8 @@ class Runtime:
         if not self.int8_limit or (len(lengths) == 1 and lengths[0] <= rows):
             return block(*inputs)
         tiles = [min(rows, length - first) for length in lengths for first in range(0, length, rows)]
-        results: list[Any] = list(map(block, *(x.split_with_sizes(tiles) for x in inputs)))
+        parts = list(zip(*(x.split_with_sizes(tiles) for x in inputs), strict=True))
+        results: list[Any] = spread(lambda part: block(*part), parts)
         if isinstance(results[0], Tensor):
             return cast(Outputs, torch.cat(results))
         return cast(Outputs, tuple(map(torch.cat, zip(*results, strict=True))))

@@ -15,8 +15,9 @@ from torch import Tensor
 from transformers import AttentionInterface
 
 from streaming.models.family import Audio, Branch, Extension, Scores
-from streaming.nn.attention import KVCache, pack, row_slices
+from streaming.nn.attention import KVCache
 from streaming.nn.decoder import ancestry, score_branches
+from streaming.nn.rows import pack, row_slices
 
 SLOT_ATTENTION = "draftline_slots"
 

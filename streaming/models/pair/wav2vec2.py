@@ -4,7 +4,6 @@ Each chunk is encoded with the unsettled frames before it, against the cached ke
 A frame is settled once it has been encoded with its look-ahead.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import torch
@@ -15,13 +14,15 @@ from streaming.errors import ModelError
 from streaming.models.family import Chunk, Frames
 from streaming.models.hub import model_json, model_weights
 from streaming.models.pair.wav2vec2_features import FeatureEncoder, Moments
-from streaming.nn.attention import KVCache, pack, row_slices
+from streaming.nn.attention import KVCache
 from streaming.nn.convolution import grouped
 from streaming.nn.decoder import FeedForward
-from streaming.nn.encoder import EncoderLayer, hugging_face_attention, in_groups
+from streaming.nn.encoder import TILE_ROWS, EncoderLayer, hugging_face_attention
+from streaming.nn.rows import groups, pack, row_slices
 from streaming.nn.runtime import Runtime
 from streaming.nn.weights import Linear, Weights
 from streaming.options import Options
+from streaming.threads import spread
 
 # The first chunk waits for this many frames, so that its statistics are of speech as well as lead-in.
 _FIRST_CHUNK_FRAMES = 32
@@ -108,14 +109,10 @@ class Wav2Vec2:
     def encode(self, chunks: list[Chunk]) -> list[Frames]:
         progress = [self._hear(chunk) for chunk in chunks]
         lengths = [len(each.features) - self._reach // 2 for each in progress]
-        live = [i for i, length in enumerate(lengths) if length]
-        encoded = in_groups(
-            lambda group: self._transform(
-                [chunks[i] for i in live[group]], [progress[i] for i in live[group]]
-            ),
-            [lengths[i] for i in live],
-        )
-        log_probs = dict(zip(live, encoded, strict=True))
+        log_probs: dict[int, Tensor] = {}
+        for group in groups(lengths, 2 * TILE_ROWS, self._runtime.device):
+            encoded = self._transform([chunks[i] for i in group], [progress[i] for i in group])
+            log_probs.update(zip(group, encoded, strict=True))
         results = []
         for i, (chunk, heard, length) in enumerate(zip(chunks, progress, lengths, strict=True)):
             settled = length if chunk.last else max(0, length - chunk.state.options.lookahead_frames)
@@ -153,14 +150,17 @@ class Wav2Vec2:
         return [log_probs[rows] for rows in spans]
 
 
-def _attend_nearby(cache: KVCache, queries: Tensor, first: int, reach: int) -> Iterator[Tensor]:
+def _attend_nearby(cache: KVCache, queries: Tensor, first: int, reach: int) -> list[Tensor]:
     """Each block of queries sees `reach` frames on either side, which keeps the cost linear in the length."""
     end = first + len(queries)
     if reach < 0:
-        yield cache.attend(queries, end)
-        return
-    for block, start in zip(queries.split(_BLOCK_FRAMES), range(first, end, _BLOCK_FRAMES), strict=True):
-        yield cache.attend(block, min(end, start + _BLOCK_FRAMES + reach), start=max(0, start - reach))
+        return [cache.attend(queries, end)]
+
+    def attend(start: int) -> Tensor:
+        block = queries[start - first : start - first + _BLOCK_FRAMES]
+        return cache.attend(block, min(end, start + _BLOCK_FRAMES + reach), start=max(0, start - reach))
+
+    return spread(attend, range(first, end, _BLOCK_FRAMES))
 
 
 def _layer(weights: Weights, index: int, pre_norm: bool, eps: float) -> EncoderLayer:

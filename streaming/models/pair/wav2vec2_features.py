@@ -9,9 +9,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from streaming.nn.attention import pack
 from streaming.nn.convolution import Convolution, over_taps, packed
+from streaming.nn.rows import pack
 from streaming.nn.weights import Weights
+from streaming.threads import spread
 
 # The first layers make 64 rows a frame. This many frames' worth stays in cache.
 _TILE_FRAMES = 16
@@ -76,15 +77,17 @@ class FeatureEncoder:
         weight, bias = self._normalised_first_layer(moments)
         # Few tile lengths mean few compiled kernels. The extra frames are dropped.
         windows = F.pad(windows, (0, 0, 0, -frames % 4 * rows_per_frame))
-        tiles = []
-        for start in range(0, frames, _TILE_FRAMES):
+
+        def convolve(start: int) -> Tensor:
             stop = min(frames + -frames % 4, start + _TILE_FRAMES)
             x = torch.addmm(bias, windows[start * rows_per_frame : stop * rows_per_frame + overlap], weight)
             x = x.to(self._runtime.dtype)
             x = F.gelu(x if self._per_channel else self._first_norm(x))
             for layer in self._layers:
                 x = layer(x)
-            tiles.append(x)
+            return x
+
+        tiles = spread(convolve, range(0, frames, _TILE_FRAMES))
         return self._project(pack(tiles)[:frames].to(self._runtime.dtype)), moments
 
     def _normalised_first_layer(self, moments: Moments) -> tuple[Tensor, Tensor]:

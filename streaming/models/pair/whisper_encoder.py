@@ -19,10 +19,11 @@ from torch import Tensor
 
 from streaming import cache
 from streaming.models.pair.whisper_features import FRAME_SAMPLES, SAMPLE_RATE, LogMel
-from streaming.nn.attention import KVCache, pack, row_slices
+from streaming.nn.attention import KVCache
 from streaming.nn.convolution import Convolution
 from streaming.nn.decoder import FeedForward
-from streaming.nn.encoder import EncoderLayer, hugging_face_attention, in_groups
+from streaming.nn.encoder import TILE_ROWS, EncoderLayer, hugging_face_attention
+from streaming.nn.rows import groups, pack, row_slices
 from streaming.nn.weights import Weights
 
 _SILENCE_FRAMES = 40
@@ -72,29 +73,28 @@ class WhisperEncoder:
 
     def __call__(self, audio: list[Tensor]) -> list[Encoding]:
         frames = [self._frames(len(samples)) for samples in audio]
-        biases = [self._bias(count) for count in frames]
+        together = groups(frames, 2 * TILE_ROWS, self._runtime.device)
+        return [encoding for group in together for encoding in self._encode([audio[i] for i in group])]
 
-        def encode(group: slice) -> list[Tensor]:
-            spans = row_slices(frames[group])
+    def _encode(self, audio: list[Tensor]) -> list[Encoding]:
+        frames = [self._frames(len(samples)) for samples in audio]
+        spans, biases = row_slices(frames), [self._bias(count) for count in frames]
 
-            def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-                mixed = []
-                for rows, count, bias in zip(spans, frames[group], biases[group], strict=True):
-                    memory = KVCache(self._heads, self._runtime.bulk_dtype, len(bias))
-                    memory.write(0, keys[rows], values[rows])
-                    if len(bias) > count:
-                        tail = (layer, slice(count // _THINNING, None))
-                        memory.write(count, self._padding_keys[tail], self._padding_values[tail])
-                    mixed.append(memory.attend(queries[rows], len(bias), bias=bias))
-                return pack(mixed)
+        def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+            mixed = []
+            for rows, count, bias in zip(spans, frames, biases, strict=True):
+                memory = KVCache(self._heads, self._runtime.bulk_dtype, len(bias))
+                memory.write(0, keys[rows], values[rows])
+                if len(bias) > count:
+                    tail = (layer, slice(count // _THINNING, None))
+                    memory.write(count, self._padding_keys[tail], self._padding_values[tail])
+                mixed.append(memory.attend(queries[rows], len(bias), bias=bias))
+            return pack(mixed)
 
-            mels = [self.log_mel(*pair) for pair in zip(audio[group], frames[group], strict=True)]
-            states = self.transform(mels, attend)
-            return [states[rows] for rows in spans]
-
+        states = self.transform(list(map(self.log_mel, audio, frames)), attend)
         return [
-            Encoding(torch.cat([states, self._padding_states[len(states) // _THINNING :]]), bias)
-            for states, bias in zip(in_groups(encode, frames), biases, strict=True)
+            Encoding(torch.cat([states[rows], self._padding_states[count // _THINNING :]]), bias)
+            for rows, count, bias in zip(spans, frames, biases, strict=True)
         ]
 
     def _frames(self, samples: int) -> int:

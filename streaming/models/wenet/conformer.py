@@ -21,7 +21,8 @@ from streaming.models.wenet.layers import (
     read_feed_forward,
     sinusoids,
 )
-from streaming.nn.attention import KVCache, pack, row_slices
+from streaming.nn.attention import KVCache
+from streaming.nn.rows import pack, row_slices
 from streaming.nn.weights import Linear, Weights
 
 

@@ -1,6 +1,5 @@
 """Samples to CTC frames and encoder states, a chunk at a time."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,12 +12,12 @@ from streaming.models.wenet.config import Config
 from streaming.models.wenet.conformer import Conformer, History
 from streaming.models.wenet.features import FilterBank
 from streaming.models.wenet.subsampling import Subsampling
-from streaming.nn.attention import row_slices
+from streaming.nn.rows import groups, row_slices
 from streaming.nn.weights import Weights
 from streaming.options import Options
 
 # Larger products gain nothing, and their activations no longer fit in the CPU's cache.
-_CPU_GROUP_FRAMES = 128
+_GROUP_FRAMES = 128
 
 
 @dataclass(slots=True)
@@ -67,7 +66,7 @@ class ConformerDrafter:
         frames = [nothing] * len(chunks)
         memories = [state.history.convolution for state in states]
 
-        for group in self._groups(lengths):
+        for group in groups(lengths, _GROUP_FRAMES, self._runtime.device):
             x = self._subsampling([self._features(audio[i]) for i in group])
             sizes = [lengths[i] for i in group]
             encoded, log_probs, memory = self._conformer(x, sizes, [states[i].history for i in group])
@@ -88,17 +87,3 @@ class ConformerDrafter:
 
     def _cast(self, x: Tensor) -> Tensor:
         return x.to(self._runtime.device, self._runtime.dtype)
-
-    def _groups(self, lengths: list[int]) -> Iterator[list[int]]:
-        """The streams that have frames, in the groups that go through the network together."""
-        group: list[int] = []
-        rows = 0
-        for index, length in enumerate(lengths):
-            if length:
-                group.append(index)
-                rows += length
-            if rows >= _CPU_GROUP_FRAMES and self._runtime.device.type == "cpu":
-                yield group
-                group, rows = [], 0
-        if group:
-            yield group

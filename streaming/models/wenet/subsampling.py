@@ -5,8 +5,8 @@ import math
 import torch.nn.functional as F
 from torch import Tensor
 
-from streaming.nn.attention import pack
 from streaming.nn.convolution import Convolution
+from streaming.nn.rows import pack
 from streaming.nn.weights import Linear, Weights
 
 # Patches are far larger than what they become, so only this many output frames' are held at once.
