@@ -10,6 +10,8 @@ from streaming.errors import OptionError
 DECODERS = ("sasd", "ssd", "greedy", "rescore", "attention")
 PRECISIONS = ("auto", "int8", "float32")
 WHOLE_SEGMENT = -1
+LIVE_STEP_S, FILE_STEP_S = 2.0, 120.0
+"""The most audio that one step takes from a session."""
 MAX_HOTWORDS = 5000
 MAX_HOTWORD_CHARACTERS = 100
 

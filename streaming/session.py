@@ -11,15 +11,12 @@ from streaming.errors import OptionError
 from streaming.events import Alternative, Event, Final, Partial, Word
 from streaming.inlet import Inlet
 from streaming.models.family import Family
-from streaming.options import WHOLE_SEGMENT, Options
+from streaming.options import FILE_STEP_S, LIVE_STEP_S, WHOLE_SEGMENT, Options
 from streaming.segmenter import Closed, Segmenter
 from streaming.tasks import Task
 
 if TYPE_CHECKING:
     from streaming.engine import Engine
-
-_LIVE_STEP_S = 2.0
-_FILE_STEP_S = 120.0
 
 
 class Session:
@@ -43,7 +40,7 @@ class Session:
         self.sample_rate = sample_rate
         self.error: Exception | None = None
         self.flushes_done = 0
-        self.step_s = _FILE_STEP_S if options.chunk_frames == WHOLE_SEGMENT else _LIVE_STEP_S
+        self.step_s = FILE_STEP_S if options.chunk_frames == WHOLE_SEGMENT else LIVE_STEP_S
         self._engine = engine
         self._family = family
         self._inlet = Inlet(sample_rate, family.drafter.sample_rate)

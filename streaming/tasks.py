@@ -31,43 +31,45 @@ def done(result: Result) -> Task[Result]:
 
 
 class _Request(NamedTuple):
-    task: int
+    task: Task[Any]
     function: Batched
     item: Any
 
 
 def run_together(tasks: Sequence[Task[Result]]) -> list[Result | Exception]:
-    """Run tasks to their ends. A task that fails yields its exception and leaves the others running.
-
-    Whenever a thread of the current team is idle, it takes over half of another's tasks.
-    """
-    team = current_team.get()
-    outcomes: dict[int, Result | Exception] = {}
+    """Run tasks to their ends. A task that fails yields its exception and leaves the others running."""
+    outcomes: dict[Task[Result], Result | Exception] = {}
     helpers: list[Future[None]] = []
-
-    def work(waiting: list[_Request]) -> None:
-        while waiting:
-            while team and len(waiting) > 1 and (helper := team.offer(partial(work, waiting[1::2]))):
-                helpers.append(helper)
-                waiting = waiting[::2]
-            function = waiting[0].function
-            batch = [request for request in waiting if request.function == function]
-            waiting = [request for request in waiting if request.function != function]
-            for (index, _, _), answer in zip(batch, _call(function, [r.item for r in batch]), strict=True):
-                try:
-                    task = tasks[index]
-                    step = task.throw(answer) if isinstance(answer, Exception) else task.send(answer)
-                    waiting.append(_Request(index, *step))
-                except StopIteration as stop:
-                    outcomes[index] = stop.value
-                except Exception as error:
-                    outcomes[index] = error
-
     # A generator is started by sending it None, which `list` hands back.
-    work([_Request(index, list, None) for index in range(len(tasks))])
-    if team and helpers:
+    _answer([_Request(task, list, None) for task in tasks], outcomes, helpers)
+    if helpers and (team := current_team.get()):
         team.wait(helpers)
-    return [outcomes[index] for index in range(len(tasks))]
+    return [outcomes[task] for task in tasks]
+
+
+def _answer(waiting: list[_Request], outcomes: dict[Task[Any], Any], helpers: list[Future[None]]) -> None:
+    """Answer requests until their tasks end. A thread that falls idle takes over half of them."""
+    team = current_team.get()
+    while waiting:
+        if (
+            team
+            and waiting[1:]
+            and (helper := team.offer(partial(_answer, waiting[1::2], outcomes, helpers)))
+        ):
+            helpers.append(helper)
+            waiting = waiting[::2]
+            continue
+        function = waiting[0].function
+        batch = [request for request in waiting if request.function == function]
+        waiting = [request for request in waiting if request.function != function]
+        for (task, _, _), answer in zip(batch, _call(function, [each.item for each in batch]), strict=True):
+            try:
+                asked = task.throw(answer) if isinstance(answer, Exception) else task.send(answer)
+                waiting.append(_Request(task, *asked))
+            except StopIteration as stop:
+                outcomes[task] = stop.value
+            except Exception as error:
+                outcomes[task] = error
 
 
 def run_alone(task: Task[Result]) -> Result:

@@ -65,7 +65,8 @@ current_team: ContextVar[Team | None] = ContextVar("team", default=None)
 
 def spread(function: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
     """`function` of each part. A thread that is or falls idle takes the last half of those that remain."""
-    team, results = current_team.get(), []
+    team = current_team.get()
+    results: list[Result] = []
     for done, part in enumerate(parts):
         half = (done + len(parts) + 1) // 2
         if team and half < len(parts) and (helper := team.offer(partial(spread, function, parts[half:]))):

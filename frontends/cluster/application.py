@@ -67,10 +67,8 @@ def bind(model: Model, settings: Settings, streams: int, replicas: Replicas, lin
 
 
 def _try_model(model: Model, streams: int | None) -> Trial | DraftlineError:
-    from streaming import Engine
-
     try:
         recognizer = model.load()
-        return Trial(recognizer.family.name, streams or measure_capacity(recognizer, Engine(threads=1)))
+        return Trial(recognizer.family.name, streams or measure_capacity(recognizer))
     except DraftlineError as error:
         return error

@@ -22,8 +22,12 @@ UTILISATION = 0.75
 """With everybody speaking and partials uncorrected. Long unbroken speech costs more than this short clip."""
 
 
-def measure_capacity(recognizer: "Recognizer", engine: "Engine") -> int:
+def measure_capacity(recognizer: "Recognizer") -> int:
     """Recognise a few seconds of speech on every thread, which also warms the model up."""
+    from streaming import Engine
+
+    # It lends no threads, so each one's own clock counts all of its work.
+    engine = Engine(threads=1)
     speech, rate = read_audio(BytesIO(SPEECH.read_bytes()))
     _work(recognizer, engine, speech[:rate], rate)
     threads, began = recognizer.threads, time.monotonic()

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from streaming.options import LIVE_STEP_S
+
 PACE = 1.25
 """Audio seconds a second that a stream gets with live priority. Beyond that it gets spare time."""
 JITTER_S = 1.0
@@ -15,12 +17,13 @@ SHED_LAG_S = 0.25
 """The wait beyond which partials go uncorrected."""
 CALM_S = 1.0
 """How long after such a wait spare work stays paused."""
-LIVE_STEP_S = 2.0
 BATCH_AUDIO_S = 6.0
 """A step's results all come at its end, so a larger batch would save little and delay every stream."""
 SHARED_SPARE_STEP_S = 4.0
 SPARE_STEP_S = 20.0
 """A step cannot be interrupted, so this bounds the first wait of a stream that joins."""
+LONE_STEP_S = 60.0
+"""While a worker is free for such a stream, a step can hold segments for every thread."""
 
 
 @dataclass(eq=False, slots=True)
@@ -91,7 +94,8 @@ class Policy:
             waiting.sort(key=lambda turn: turn.served)
             if not any(turn.keeps_up for turn in turns if turn is not waiting[0]):
                 batch = _share(waiting, free)
-                step = Step(batch, live=False, correct_partials=True, max_audio_s=SPARE_STEP_S / len(batch))
+                audio_s = LONE_STEP_S if len(waiting) < free else SPARE_STEP_S / len(batch)
+                step = Step(batch, live=False, correct_partials=True, max_audio_s=audio_s)
             elif sum(not step.live for step in running) < max(1, self._workers - 1):
                 # Beside live streams, spare steps are short, and a worker is kept back where there are two.
                 step = Step(waiting[:1], live=False, correct_partials=False, max_audio_s=SHARED_SPARE_STEP_S)

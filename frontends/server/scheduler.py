@@ -29,11 +29,11 @@ class Lane(Turn):
 
 
 class Scheduler:
-    def __init__(self, engine: "Engine", workers: int, metrics: Metrics) -> None:
+    def __init__(self, engine: "Engine", metrics: Metrics) -> None:
         """Each worker steps its own batch, so that no stream waits at a barrier for the slowest."""
         self.lanes: dict[Lane, None] = {}
         self._engine = engine
-        self._workers = workers
+        self._workers = workers = engine.threads
         self._metrics = metrics
         self._policy = Policy(workers)
         self._pool = ThreadPoolExecutor(workers, thread_name_prefix="draftline-worker")

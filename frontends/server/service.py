@@ -51,14 +51,11 @@ class Service:
     """Call `start` on the serving event loop, and `drain` before the sockets are closed."""
 
     def __init__(self, recognizer: "Recognizer", settings: Settings) -> None:
-        from streaming import Engine
-
         self.recognizer = recognizer
         self.settings = settings
         self.defaults = recognizer.resolve()
         self.metrics = Metrics()
-        self._engine = Engine(threads=1)
-        self.scheduler = Scheduler(self._engine, recognizer.threads, self.metrics)
+        self.scheduler = Scheduler(recognizer.engine, self.metrics)
         self.streams = Slots("streams", settings.max_streams or 0)
         self.uploads = Slots("uploads", settings.max_uploads)
         self.sessions: WeakSet[Session] = WeakSet()
@@ -76,7 +73,7 @@ class Service:
 
     async def start(self) -> None:
         if not self.streams.capacity:
-            self.streams.capacity = await asyncio.to_thread(measure_capacity, self.recognizer, self._engine)
+            self.streams.capacity = await asyncio.to_thread(measure_capacity, self.recognizer)
 
     async def drain(self) -> None:
         """Refuse new work, and give every stream its pending final and every upload time to finish."""

@@ -73,18 +73,15 @@ def is_common_word(phrase: str, bridge: Bridge) -> bool:
     return len(bridge.phrase_tokens(phrase.lower())) == 1
 
 
-def likely_phrases(phrases: Sequence[str], draft: Draft, bridge: Bridge) -> tuple[str, ...]:
+def likely_phrases(phrases: tuple[str, ...], draft: Draft, bridge: Bridge) -> tuple[str, ...]:
     """The few hotwords that most resemble some run of the draft's words."""
     if not phrases:
         return ()
     words = [word.text.casefold() for word in draft_spans(bridge, draft.tokens)]
-    longest = max(len(group_pieces(phrase)) for phrase in phrases) + 1
-    runs = [
-        "".join(words[i : i + n]) for i in range(len(words)) for n in range(1, min(longest, _LONGEST_RUN) + 1)
-    ]
+    squashed, longest = _squashed(phrases)
+    runs = ["".join(words[i : i + n]) for i in range(len(words)) for n in range(1, longest + 1)]
     if not runs:
         return ()
-    squashed = [phrase.casefold().replace(" ", "") for phrase in phrases]
     likeness = process.cdist(squashed, runs, scorer=fuzz.ratio, score_cutoff=_LIKENESS, dtype=np.uint8).max(1)
     best = np.argsort(-likeness.astype(int), kind="stable")[:_PROMPTED]
     # Shouting in a prompt makes the verifier shout.
@@ -92,3 +89,10 @@ def likely_phrases(phrases: Sequence[str], draft: Draft, bridge: Bridge) -> tupl
     return tuple(
         phrase.title() if phrase.isupper() and len(phrase) > _LONGEST_ACRONYM else phrase for phrase in chosen
     )
+
+
+@lru_cache(maxsize=16)
+def _squashed(phrases: tuple[str, ...]) -> tuple[list[str], int]:
+    """The phrases without case or spaces, and the most draft words that one may have been heard as."""
+    longest = max(len(group_pieces(phrase)) for phrase in phrases) + 1
+    return [phrase.casefold().replace(" ", "") for phrase in phrases], min(longest, _LONGEST_RUN)

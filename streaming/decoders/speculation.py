@@ -179,9 +179,7 @@ class Speculation:
         if drafted and self._accepts(drafted[0], best, row):
             return drafted
         near = np.flatnonzero(row > row[best] - _CANDIDATE_MARGIN)
-        near = near[
-            np.argsort(-row[near], kind="stable")[: max(self._options.beam, self._options.nbest, _CANDIDATES)]
-        ]
+        near = near[np.argsort(-row[near], kind="stable")[: max(self._width, _CANDIDATES)]]
         openings = self._phrases.openings
         openings = openings[row[openings] > row[best] - _CANDIDATE_MARGIN - self._options.hotword_boost]
         tokens = [*near.tolist(), *drafted]

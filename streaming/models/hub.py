@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub.errors import RemoteEntryNotFoundError
 from safetensors.torch import load_file
 
 from streaming.errors import ModelError
@@ -37,8 +38,6 @@ def model_file(source: str, *names: str) -> Path:
 
 
 def _download(source: str, names: tuple[str, ...]) -> Path:
-    from huggingface_hub.errors import RemoteEntryNotFoundError
-
     try:
         return Path(hf_hub_download(source, names[0]))
     except RemoteEntryNotFoundError:

@@ -51,13 +51,15 @@ def test_an_unfinished_sentence_still_ends_in_bounded_audio(recognizer):
     assert final.reason == "pause"
 
 
-@pytest.mark.parametrize("chunk_frames", [16, -1])
-def test_unbroken_speech_is_cut_with_no_word_lost_or_doubled(recognizer, chunk_frames):
+@pytest.mark.parametrize(("chunk_frames", "noise"), [(16, 0), (-1, 0), (-1, 0.015)])
+def test_unbroken_speech_is_cut_with_no_word_lost_or_doubled(recognizer, chunk_frames, noise):
     trimmed = [
         sentence(2)[round(0.38 * RATE) : round(3.2 * RATE)],
         sentence(3)[round(0.42 * RATE) : round(2.25 * RATE)],
     ]
-    said = recognise(recognizer, np.concatenate(trimmed * 3), max_segment_s=4, chunk_frames=chunk_frames)
+    samples = np.concatenate(trimmed * 3)
+    samples += np.random.default_rng(0).normal(0, noise, len(samples))
+    said = recognise(recognizer, samples, max_segment_s=4, chunk_frames=chunk_frames)
     assert sum(final.reason == "length" for final in said) >= 2
     assert errors(" ".join(SENTENCES[2:] * 3), said) <= 1
     assert not any(final.text.endswith(".") for final in said if final.reason == "length")

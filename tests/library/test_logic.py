@@ -1,6 +1,9 @@
 """Seeded property tests of the parts that need no model."""
 
 import itertools
+import threading
+import time
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,15 +12,17 @@ import torch
 
 from streaming import AudioError, OptionError, Options, cache
 from streaming.decoders.alignment import Aligner
-from streaming.decoders.hotwords import PhraseTrie
+from streaming.decoders.hotwords import Node, PhraseTrie
+from streaming.decoders.pruning import earned, prune
 from streaming.decoders.search import Span
 from streaming.draft import Draft
-from streaming.endpointing import cut_frame, ends_sentence
+from streaming.endpointing import cut_frame, ends_sentence, quietest
 from streaming.inlet import Inlet
 from streaming.models.family import Frames
 from streaming.nn.attention import KVCache
 from streaming.tasks import ask, run_together
 from streaming.text import group_pieces, join_words
+from streaming.threads import Team, spread
 
 seeds = pytest.mark.parametrize("seed", range(10))
 
@@ -114,6 +119,74 @@ def test_tasks_share_calls_and_a_failure_ends_only_its_own_task():
     assert calls == [[2, 4], [0.5, 0.25]]
     two, failure, four = run_together([task(2), task(0), task(4)])
     assert (two, type(failure), four) == (2, ZeroDivisionError, 4)
+
+
+@seeds
+def test_a_team_divides_tasks_and_their_parts_among_its_threads_and_no_more(seed):
+    rng, size = np.random.default_rng(seed), 2 + seed % 3
+    room, threads = threading.Semaphore(size), set()
+
+    def square(number):
+        assert room.acquire(blocking=False)
+        threads.add(threading.get_ident())
+        time.sleep(0.0005)
+        room.release()
+        return number**2
+
+    def sum_squares(counts):
+        return [sum(spread(square, range(count))) for count in counts]
+
+    def task(counts):
+        totals = []
+        for count in counts:
+            totals.append((yield from ask(sum_squares, count)))
+        return totals
+
+    team = Team(size)
+    for tasks in (1, 7):
+        threads.clear()
+        work = [rng.integers(2, 6, rng.integers(1, 5)).tolist() for _ in range(tasks)]
+        results = team.run(partial(run_together, [task(counts) for counts in work]))
+        assert results == [[sum(n**2 for n in range(count)) for count in counts] for counts in work]
+        assert len(threads) > 1
+
+
+def test_a_failure_on_a_lent_thread_reaches_its_task_and_the_thread_is_lent_again():
+    def threads_used(divisors):
+        return [set(spread(lambda n: 1 / n and threading.get_ident(), each)) for each in divisors]
+
+    team = Team(2)
+    (failure,) = team.run(lambda: run_together([ask(threads_used, [1, 0])]))
+    (threads,) = team.run(lambda: run_together([ask(threads_used, [1, 1])]))
+    assert (type(failure), len(threads)) == (ZeroDivisionError, 2)
+
+
+@seeds
+def test_pruning_keeps_the_best_of_each_future_and_the_leader_without_lent_bonuses(seed):
+    rng, nodes = np.random.default_rng(seed), [Node(), Node(lent=6.0)]
+    candidates = [
+        SimpleNamespace(score=rng.normal(node.lent / 2, 1), phrase=node, ending=rng.integers(4))
+        for node in nodes * 10
+    ]
+    kept = prune(candidates, 3, margin=2, future=lambda h: h.ending)
+    leader = max(candidates, key=earned)
+    assert leader in kept
+    assert len(kept) <= 3 + (kept[-1] is leader)
+    assert kept == sorted(kept, key=lambda h: -h.score)
+    for h in candidates:
+        twins = [k for k in kept if (k.phrase, k.ending) == (h.phrase, h.ending)]
+        assert len(twins) <= 1
+        assert twins[0].score >= h.score if twins else h.score < max(leader.score - 2, kept[:3][-1].score)
+
+
+@seeds
+def test_the_quietest_moment_is_a_gap_only_if_it_is_long_and_deep(seed):
+    rng = np.random.default_rng(seed)
+    middle = int(rng.integers(4000, 60000))
+    for length_s, gain, is_gap in ((0.2, 0.01, True), (0.2, 0.3, False), (0.08, 0.01, False)):
+        samples, half = rng.normal(0.5, 0.1, 64000), round(length_s * 8000)
+        samples[middle - half : middle + half] = rng.normal(0.5, 0.1 * gain, 2 * half)
+        assert quietest(samples, 16000) == (pytest.approx(middle, abs=1000), is_gap)
 
 
 @pytest.mark.parametrize("rate", [8000, 11025, 44100, 48000])

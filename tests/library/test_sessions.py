@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from streaming import AudioError, Engine, ModelError, OptionError, Partial, Recognizer
+from streaming.decoders.speculation import Speculation
 from tests.library.speech import (
     RATE,
     SAMPLE,
@@ -104,6 +105,22 @@ def test_strict_speculation_returns_the_decoders_own_greedy_text(reference):
         passes["attention"] += plain[0].stats.passes
         passes["ssd"] += redrafted[0].stats.passes
     assert passes["ssd"] < passes["attention"]
+
+
+def test_looking_ahead_saves_passes_and_changes_no_text(reference, monkeypatch):
+    def read():
+        clips = short_clips("read-other", 3, longest_s=5)
+        said = [final for _, samples in clips for final in recognise(reference, samples, chunk_frames=-1)]
+        return text(said), sum(final.stats.passes for final in said)
+
+    def in_step(self, beam):
+        return ((h, h is beam.live[0]) for h in beam.live if not len(h.rows))
+
+    ahead = read()
+    monkeypatch.setattr(Speculation, "_unscored", in_step)
+    plain = read()
+    assert ahead[0] == plain[0]
+    assert ahead[1] < plain[1]
 
 
 def test_relaxed_acceptance_keeps_case_and_punctuation(recognizer):

@@ -99,6 +99,13 @@ def test_one_worker_is_kept_for_live_streams():
     assert policy.choose(turns[:2], [first], 0.0) is not None
 
 
+def test_a_file_takes_long_steps_only_while_a_worker_stays_free():
+    def step_s(workers, files):
+        return Policy(workers).choose([waiting(0.0, is_file=True) for _ in range(files)], [], 0.0).max_audio_s
+
+    assert step_s(workers=2, files=1) > step_s(workers=2, files=2) == step_s(workers=1, files=1)
+
+
 def test_the_latest_stream_goes_first_and_a_batch_is_bounded():
     turns = [waiting(-number, backlog_s=1.0) for number in range(20)]
     step = Policy(1).choose(turns, [], SHED_LAG_S)

@@ -60,9 +60,8 @@ def read_cmvn(weights: Weights, config: Config) -> tuple[Tensor, Tensor]:
             rows = [[*stats["mean_stat"], stats["frame_num"]], [*stats["var_stat"], 0]]
             table = torch.tensor(rows, dtype=torch.float64)
         else:
-            table = torch.tensor([float(x) for x in text.strip("[]").split()], dtype=torch.float64).view(
-                2, -1
-            )
+            numbers = [float(x) for x in text.strip("[]").split()]
+            table = torch.tensor(numbers, dtype=torch.float64).view(2, -1)
         mean, square = table[:, :-1] / table[0, -1]
     except (ValueError, LookupError, TypeError, RuntimeError) as error:
         raise ModelError(f"{file} holds neither JSON statistics nor Kaldi's in text form") from error

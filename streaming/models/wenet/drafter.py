@@ -43,9 +43,8 @@ class ConformerDrafter:
         self._subsampling = Subsampling(weights)
         self._conformer = Conformer(weights, config)
         self.frame_samples = self._subsampling.stride * self.filter_bank.shift
-        self._window_samples = (
-            self._subsampling.window - 1
-        ) * self.filter_bank.shift + self.filter_bank.length
+        overlap = self.filter_bank.length - self.filter_bank.shift
+        self._window_samples = self._subsampling.window * self.filter_bank.shift + overlap
 
     def start(self, options: Options) -> _State:
         return _State(self._conformer.start(options.left_frames), np.empty(0, np.float32))
