@@ -21,7 +21,7 @@ from streaming.nn.encoder import TILE_ROWS, EncoderLayer, hugging_face_attention
 from streaming.nn.rows import groups, pack, row_slices
 from streaming.nn.runtime import Runtime
 from streaming.nn.weights import Linear, Weights
-from streaming.options import Options
+from streaming.options import WHOLE_SEGMENT, Options
 from streaming.threads import spread
 
 # The first chunk waits for this many frames, so that its statistics are of speech as well as lead-in.
@@ -144,15 +144,17 @@ class Wav2Vec2:
                 # A segment that arrives whole needs no layer's cache beyond that layer.
                 cache = self._new_cache() if chunk.last and not each.cached else chunk.state.caches[index]
                 cache.write(each.cached, keys[rows], values[rows])
-                mixed += _attend_nearby(cache, queries[rows], each.cached, chunk.state.options.left_frames)
+                mixed += _attend_nearby(cache, queries[rows], each.cached, chunk.state.options)
             x = layer.finish(x, pack(mixed))
         log_probs = self._head(x).float().cpu()
         return [log_probs[rows] for rows in spans]
 
 
-def _attend_nearby(cache: KVCache, queries: Tensor, first: int, reach: int) -> list[Tensor]:
-    """Each block of queries sees `reach` frames on either side, which keeps the cost linear in the length."""
+def _attend_nearby(cache: KVCache, queries: Tensor, first: int, options: Options) -> list[Tensor]:
+    """Each block of queries sees only the frames near it, which keeps the cost linear in the length."""
     end = first + len(queries)
+    # A whole segment has as much after a block as before it.
+    reach = options.left_frames // 2 if options.chunk_frames == WHOLE_SEGMENT else options.left_frames
     if reach < 0:
         return [cache.attend(queries, end)]
 
