@@ -31,7 +31,7 @@ class Options:
     lookahead_frames: int = _within(0, 0, 128)
     """Later frames that a frame sees before its draft is settled."""
     left_frames: int = _within(-1, -1, 4096)
-    """Earlier frames that a chunk sees, or -1 for all. In a whole segment, wav2vec2 looks half as far each way."""
+    """Earlier frames that a chunk sees; -1 is all. In a whole segment, wav2vec2 sees half each way."""
 
     partials: bool = True
     correction_interval_ms: int = _within(1000, 100, 60_000)
