@@ -1,6 +1,7 @@
 """A long recording with word times: Draftline, and faster-whisper plain and batched.
 
-Models are loaded and the audio is decoded beforehand. About a minute for 5 minutes of audio.
+Models are loaded and the audio is decoded beforehand. The systems take turns, and each one's median round counts.
+A round takes about a minute for 5 minutes of audio.
 """
 
 from functools import partial
@@ -22,6 +23,7 @@ def peer_text(pipeline, audio, **options):
 def main():
     parser = common.arguments(__doc__, threads=2)
     parser.add_argument("--limit", type=int, default=1, help="recordings from each manifest (default: 1)")
+    parser.add_argument("--rounds", type=int, default=3, help="default: 3")
     args = parser.parse_args()
     clips = [clip for manifest in args.manifests for clip in islice(common.load_clips(manifest), args.limit)]
     recordings = [common.floats(clip.samples) for clip in clips]
@@ -35,10 +37,17 @@ def main():
         "faster-whisper, greedy": partial(peer_text, model, **GREEDY),
         "faster-whisper, greedy, batches of 8": partial(peer_text, BatchedInferencePipeline(model), **GREEDY),
     }
-    rows = []
-    for name, transcribe in systems.items():
+    for transcribe in systems.values():
         transcribe(recordings[0][: 5 * common.RATE])
-        costs = [common.timed(transcribe, audio) for audio in recordings]
+    rounds = [
+        {name: [common.timed(run, audio) for audio in recordings] for name, run in systems.items()}
+        for _ in range(args.rounds)
+    ]
+    rows = []
+    for name in systems:
+        costs = sorted((each[name] for each in rounds), key=lambda x: sum(c.wall_s for c in x))[
+            args.rounds // 2
+        ]
         errors = common.word_errors([clip.text for clip in clips], [cost.result for cost in costs])
         wall_s, cpu = sum(cost.wall_s for cost in costs), sum(cost.cpu_s for cost in costs) / audio_s
         rows.append([name, wall_s, wall_s / rows[0][1] if rows else 1, cpu, errors.percent, errors.total])

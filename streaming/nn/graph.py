@@ -6,6 +6,8 @@ import onnxruntime as ort
 
 
 def open_graph(path: Path) -> ort.InferenceSession:
+    # The variable that the package sets comes too late if the program imported ONNX Runtime first.
+    ort.disable_telemetry_events()
     options = ort.SessionOptions()
     # The engine spreads streams over threads, which wastes less than splitting one small product.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
