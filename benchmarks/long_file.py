@@ -1,7 +1,7 @@
 """A long recording with word times: Draftline, and faster-whisper plain and batched.
 
-Models are loaded and the audio is decoded beforehand. The systems take turns, and each one's median round counts.
-A round takes about a minute for 5 minutes of audio.
+Models are loaded and the audio is decoded beforehand. The systems take turns, and each one's median round
+counts. A round takes about a minute for 5 minutes of audio.
 """
 
 from functools import partial
