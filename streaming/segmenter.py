@@ -148,13 +148,13 @@ class Segmenter:
         within = (end - segment.start) // hop // 4
         if not segment.draft.settled:
             # The draft waits for its batch. A short one is made now only where the level cannot tell.
+            earliest = end - within * hop
             quiet, silent = endpointing.quietest(self.heard(segment)[-within * hop :], self._rate)
-            quiet += end - within * hop
             if silent:
-                return quiet
+                return earliest + quiet
             within = min(within, round(_PROBE_S * self._rate / hop))
-            end = min(end, quiet + within * hop // 2)
-            drafted = Segment(self._family, self.options, end - within * hop)
+            start = min(earliest + max(0, quiet - within * hop // 2), end - within * hop)
+            drafted, end = Segment(self._family, self.options, start), start + within * hop
         yield from drafted.draft_rest(self.heard(drafted, end))
         words, frames = draft_spans(self._family.bridge, drafted.draft.tokens), len(drafted.draft)
         return drafted.start + endpointing.cut_frame(words, frames, min(within, frames)) * hop
