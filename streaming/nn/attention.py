@@ -12,12 +12,10 @@ from torch import Tensor
 from streaming.nn.rows import pack
 from streaming.threads import spread
 
-# oneDNN compiles a bfloat16 kernel for each new shape, so those products use few shapes.
-_KEY_STEP = 16
-_QUERY_STEP = 8
+# oneDNN compiles and keeps a 0.7 MB kernel for each new bfloat16 shape, so those products use few shapes.
+_KEY_STEP = 64
+_QUERY_STEP = 16
 _QUERY_TILE = 64
-# Forgetting moves the whole cache, so it is done seldom.
-_FORGET_STEP = 64
 
 
 class KVCache:
@@ -44,7 +42,7 @@ class KVCache:
 
     def forget(self, before: int) -> int:
         """Drop positions up to `before`, in whole steps. Returns by how much the rest moved down."""
-        count = before - before % _FORGET_STEP
+        count = before - before % _KEY_STEP
         if count > 0:
             self.keys, self.values = self.keys.roll(-count, 1), self.values.roll(-count, 1)
         return max(0, count)
