@@ -21,7 +21,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 RATE = 16_000
 PACKET = RATE // 25
 WHISPER = "openai/whisper-base"
-DRAFTLINE = (sys.executable, "-m", "frontends")
+DRAFTLINE = (sys.executable, "-m", "draftline")
 START_TIMEOUT_S = 180
 
 
@@ -51,7 +51,7 @@ def timed(function, *args, **keywords):
 
 
 def load_clips(manifest):
-    from frontends.bench.clips import find_clips
+    from draftline.frontends.bench.clips import find_clips
 
     return (load() for load in find_clips([manifest], RATE))
 
@@ -65,7 +65,7 @@ def blocks(samples, size):
 
 
 def final_text(events):
-    from streaming.events import Final
+    from draftline.streaming.events import Final
 
     return " ".join(event.text for event in events if isinstance(event, Final))
 
@@ -76,7 +76,7 @@ def recognise(recognizer, pieces, rate=RATE, **options):
 
 
 def word_errors(references, transcripts):
-    from frontends.scoring import Errors, count_errors
+    from draftline.frontends.evaluation.scoring import Errors, count_errors
 
     return sum(map(count_errors, references, transcripts), Errors())
 
@@ -140,6 +140,6 @@ def print_table(caption, headings, rows):
 
 
 def _cell(value):
-    from frontends.bench.budgets import show
+    from draftline.frontends.bench.budgets import show
 
     return value if isinstance(value, str) else show(value)

@@ -19,9 +19,9 @@ import soundfile
 import soxr
 from arithmetic import Tally, int8_peak
 
-from frontends.bench.clips import BUNDLED
-from frontends.client import RemoteStream
-from streaming import Recognizer
+from draftline import Recognizer
+from draftline.frontends.bench.clips import BUNDLED
+from draftline.frontends.client.stream import RemoteStream
 
 FILE_MODE = {"chunk_frames": -1, "partials": False}
 MODES = {"live": (common.PACKET, {}), "file": (120 * common.RATE, FILE_MODE)}

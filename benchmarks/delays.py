@@ -5,7 +5,7 @@ Each manifest takes --seconds, and a few more to load the model.
 
 import common
 
-from frontends.manifests import set_name
+from draftline.frontends.evaluation.manifests import set_name
 
 DELAYS = {
     "word_shown": "word shown",

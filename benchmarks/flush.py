@@ -8,9 +8,9 @@ from itertools import islice
 
 import common
 
-from frontends.bench.figures import percentile
-from frontends.bench.tapes import FLUSH_AFTER_S
-from streaming import Recognizer
+from draftline import Recognizer
+from draftline.frontends.bench.figures import percentile
+from draftline.frontends.bench.tapes import FLUSH_AFTER_S
 
 
 def ours(recognizer, audio):

@@ -8,9 +8,9 @@ import common
 import numpy as np
 from whisper_streaming_peer import SETTINGS, Peer
 
-from frontends.bench.clips import find_clips
-from frontends.bench.tapes import Plan, make_tapes, packets
-from streaming import Recognizer
+from draftline import Recognizer
+from draftline.frontends.bench.clips import find_clips
+from draftline.frontends.bench.tapes import Plan, make_tapes, packets
 
 
 def main():

@@ -10,7 +10,7 @@ from itertools import islice
 import common
 from faster_whisper import BatchedInferencePipeline
 
-from streaming import Recognizer
+from draftline import Recognizer
 
 GREEDY = {"beam_size": 1, "temperature": 0}
 

@@ -14,7 +14,7 @@ import common
 from huggingface_hub import try_to_load_from_cache
 from whisper_streaming_peer import SETTINGS
 
-from frontends.bench.clips import BUNDLED
+from draftline.frontends.bench.clips import BUNDLED
 
 
 def alignment_heads(program):

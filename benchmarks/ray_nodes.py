@@ -9,11 +9,11 @@ from tempfile import NamedTemporaryFile
 
 import psutil
 
-from frontends.cluster.connection import connected
-from frontends.cluster.flags import LOCAL
-from frontends.cluster.model import Model
+from draftline.frontends.cluster.connection import connected
+from draftline.frontends.cluster.flags import LOCAL
+from draftline.frontends.cluster.model import Model
 
-DRAFTLINE = (sys.executable, "-m", "frontends")
+DRAFTLINE = (sys.executable, "-m", "draftline")
 PATIENCE_S = 120
 ISOLATED = (
     *("unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"),
@@ -36,7 +36,7 @@ def two_nodes():
         from ray._private.node import Node
         from ray._private.parameter import RayParams
 
-        from frontends.cluster.internals import no_other_accelerators
+        from draftline.frontends.cluster.internals import no_other_accelerators
 
         address = ray.get_runtime_context().gcs_address
         # `ray start` refuses to add a node to a cluster that is confined to loopback.

@@ -20,8 +20,8 @@ import numpy as np
 import psutil
 from ray_nodes import ISOLATED, descendants, is_isolated, serving, two_nodes
 
-from frontends.audio_files import read_audio
-from frontends.client import RemoteStream
+from draftline.frontends.audio.files import read_audio
+from draftline.frontends.client.stream import RemoteStream
 
 SAMPLE = Path(__file__).resolve().parents[1] / "demo/sample.flac"
 CLIENTS_PER_REPLICA = 4

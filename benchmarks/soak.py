@@ -30,12 +30,12 @@ from prometheus_client.parser import text_string_to_metric_families
 from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus
 
-from frontends.audio_files import read_audio
-from frontends.client import RemoteStream
-from frontends.downmix import Samples
-from frontends.manifests import read_manifest
-from frontends.wire import TOKEN_VARIABLE, ServerError
-from streaming import Final
+from draftline import Final
+from draftline.frontends.audio.downmix import Samples
+from draftline.frontends.audio.files import read_audio
+from draftline.frontends.client.stream import RemoteStream
+from draftline.frontends.evaluation.manifests import read_manifest
+from draftline.frontends.wire.terms import TOKEN_VARIABLE, ServerError
 
 RATE = 16_000
 PACKET = RATE // 20
@@ -238,7 +238,7 @@ def read_talks(manifest: str, count: int, rng: random.Random) -> list[Samples]:
 
 @contextmanager
 def server(flags: list[str]) -> Iterator[str]:
-    command = [sys.executable, "-m", "frontends", "serve", *flags, "--host", "127.0.0.1", "--port", "0"]
+    command = [sys.executable, "-m", "draftline", "serve", *flags, "--host", "127.0.0.1", "--port", "0"]
     environment = {name: value for name, value in environ.items() if name != TOKEN_VARIABLE}
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
         assert process.stderr

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import soundfile
 
-from streaming import Final, Recognizer
+from draftline import Final, Recognizer
 
 RATE = 16_000
 REPORT_MINUTES = 10

@@ -19,13 +19,14 @@ import numpy as np
 import soundfile
 import torch
 
-from streaming import Final, Recognizer
-from streaming.decoders.registry import new_search
-from streaming.draft import Draft
-from streaming.models import wenet
-from streaming.models.family import Frames
-from streaming.nn.runtime import Runtime
-from streaming.tasks import run_alone
+from draftline import Final, Recognizer
+from draftline.streaming.decoders.draft import Draft
+from draftline.streaming.decoders.registry import new_search
+from draftline.streaming.languages import Language
+from draftline.streaming.models import wenet
+from draftline.streaming.models.family import Frames
+from draftline.streaming.runtime.nn.runtime import Runtime
+from draftline.streaming.runtime.tasks import run_alone
 
 HERE = Path(__file__).parent
 RATE = 16_000
@@ -101,7 +102,7 @@ def search_seconds(recognizer, scripts, width, decoder):
     options, states = recognizer.resolve(decoder=decoder), torch.randn(len(scripts[0]), width)
     spent = 0
     for script in scripts:
-        draft, search = Draft(0), new_search(recognizer.family, options)
+        draft, search = Draft(0, 0.04), new_search(recognizer.family, options, Language())
         for start in range(0, len(script), CHUNK):
             rows = slice(start, start + CHUNK)
             draft.append(Frames(script[rows], len(script[rows]), states[rows]))

@@ -14,10 +14,10 @@ import common
 import jiwer
 import numpy as np
 
-from frontends.audio_files import AudioFile
-from frontends.manifests import read_manifest
-from frontends.scoring import units
-from streaming import Final, Recognizer
+from draftline import Final, Recognizer
+from draftline.frontends.audio.files import AudioFile
+from draftline.frontends.evaluation.manifests import read_manifest
+from draftline.frontends.evaluation.scoring import units
 
 
 def rare_words(recognizer, utterances):

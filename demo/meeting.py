@@ -14,8 +14,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from frontends.audio_files import read_audio
-from streaming import DraftlineError, Final, Recognizer, Session
+from draftline import DraftlineError, Final, Recognizer, Session, read_audio
 
 SAMPLE = Path(__file__).with_name("sample.flac")
 SAMPLE_TURN_S = 8.1

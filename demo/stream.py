@@ -6,8 +6,7 @@ python demo/stream.py [RECORDING]
 import sys
 from pathlib import Path
 
-from frontends.audio_files import read_audio
-from streaming import Event, Partial, Recognizer
+from draftline import Event, Partial, Recognizer, read_audio
 
 SAMPLE = Path(__file__).with_name("sample.flac")
 

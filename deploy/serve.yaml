@@ -12,7 +12,7 @@ logging_config:
 applications:
   - name: draftline
     route_prefix: /
-    import_path: frontends.cluster.config:build
+    import_path: draftline:build_ray_app
     args:
       # Those of `draftline serve`.
       flags: --replicas 2-64 --threads 1

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from streaming.errors import OptionError
-from streaming.events import Event
-from streaming.session import Session
-from streaming.tasks import Task, run_together
-from streaming.threads import Team
+from draftline.streaming.errors import OptionError
+from draftline.streaming.events import Event
+from draftline.streaming.runtime.tasks import Task, run_together
+from draftline.streaming.runtime.threads import Team
+from draftline.streaming.session import Session
 
 Result = TypeVar("Result")
 
@@ -29,6 +29,11 @@ class Engine:
         ready = [session for session in sessions if session.ready]
         return self._team.run(partial(_step, ready, correct_partials, max_audio_s))
 
+    def advance(self, session: Session) -> list[Event]:
+        """One step of one session."""
+        # A partial that more queued audio is about to replace is not worth correcting.
+        return self.step([session], correct_partials=session.backlog_s <= session.step_s)[session]
+
 
 def _step(
     sessions: list[Session], correct_partials: bool, max_audio_s: float | None
@@ -45,8 +50,7 @@ def _step(
         if reading is not None:
             events[session].append(session.final(segment, reading))
 
-    if correct_partials:
-        _run([(session, session.correct_partial()) for session in events if not session.finished])
+    _run([(each, each.update_partial(thorough=correct_partials)) for each in events if not each.finished])
 
     for session in events:
         if session.error is None:

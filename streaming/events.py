@@ -3,7 +3,7 @@
 from dataclasses import astuple, dataclass, field
 from typing import Literal
 
-from streaming.text import join_words
+from draftline.streaming.text import join_words
 
 Reason = Literal["pause", "length", "flush", "stall", "end"]
 

@@ -2,10 +2,15 @@
 
 import difflib
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from functools import cache
+from operator import attrgetter
+from typing import Annotated, Any, get_args
 
-from streaming.errors import OptionError
+import msgspec
+from msgspec import Meta, Struct, structs
+
+from draftline.streaming.errors import OptionError
+from draftline.streaming.tuning import AlignmentTuning, PartialTuning, SasdTuning, SsdTuning
 
 DECODERS = ("sasd", "ssd", "greedy", "rescore", "attention")
 PRECISIONS = ("auto", "int8", "float32")
@@ -16,84 +21,135 @@ MAX_HOTWORDS = 5000
 MAX_HOTWORD_CHARACTERS = 100
 
 
-def _within(default: float, low: float, high: float) -> Any:
-    return field(default=default, metadata={"range": (low, high)})
+_SEARCHES = ("sasd", "ssd", "rescore", "attention")
+_READ_ONLY_BY = {
+    **dict.fromkeys(("beam", "nbest", "hotwords", "hotword_boost", "alignment"), _SEARCHES),
+    **dict.fromkeys(("correction_interval_ms", "partial"), ("sasd", "ssd", "attention")),
+    **dict.fromkeys(("confidence_threshold", "settle_frames", "sasd"), ("sasd",)),
+    **dict.fromkeys(("gate_entropy", "accept_probability", "redraft"), ("ssd",)),
+    "ssd": ("ssd", "attention"),
+    "ctc_weight": ("sasd", "ssd", "rescore"),
+    "reverse_weight": ("rescore",),
+}
 
 
-@dataclass(frozen=True, slots=True)
-class Options:
+class Options(Struct, frozen=True, kw_only=True):
     """Validated once, on construction. Every cost that a caller can choose has an upper bound."""
 
     decoder: str = "ssd"
 
-    chunk_frames: int = _within(16, WHOLE_SEGMENT, 512)
+    chunk_frames: Annotated[int, Meta(ge=WHOLE_SEGMENT, le=512)] = 16
     """Encoder frames per chunk. -1 drafts each segment whole, with no partials: the setting for files."""
-    lookahead_frames: int = _within(0, 0, 128)
+    lookahead_frames: Annotated[int, Meta(ge=0, le=128)] = 0
     """Later frames that a frame sees before its draft is settled."""
-    left_frames: int = _within(-1, -1, 4096)
+    left_frames: Annotated[int, Meta(ge=-1, le=4096)] = -1
     """Earlier frames that a chunk sees; -1 is all. In a whole segment, wav2vec2 sees half each way."""
 
     partials: bool = True
-    correction_interval_ms: int = _within(1000, 100, 60_000)
+    correction_interval_ms: Annotated[int, Meta(ge=100, le=60_000)] = 1000
     """Audio between two corrections of a partial, where correcting means encoding the segment again."""
 
     endpointing: bool = True
     """False makes all audio between flushes one segment, silence included, up to `max_segment_s`."""
-    silence_ms: int = _within(500, 100, 10_000)
+    silence_ms: Annotated[int, Meta(ge=100, le=10_000)] = 500
     """The pause that ends a finished sentence."""
-    hesitation_ms: int = _within(1500, 100, 10_000)
+    hesitation_ms: Annotated[int, Meta(ge=100, le=10_000)] = 1500
     """The pause that ends a segment even in mid-sentence."""
-    max_segment_s: float = _within(15.0, 3, 120)
+    max_segment_s: Annotated[float, Meta(ge=3, le=120)] = 15.0
 
-    beam: int = _within(1, 1, 32)
-    nbest: int = _within(1, 1, 32)
-    ctc_weight: float = _within(0.0, 0, 1)
-    reverse_weight: float = _within(0.0, 0, 1)
+    beam: Annotated[int, Meta(ge=1, le=32)] = 1
+    nbest: Annotated[int, Meta(ge=1, le=32)] = 1
+    ctc_weight: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    reverse_weight: Annotated[float, Meta(ge=0, le=1)] = 0.0
     """rescore: the share of the right-to-left decoder."""
-    confidence_threshold: float = _within(0.99, 0, 1)
+    confidence_threshold: Annotated[float, Meta(ge=0, le=1)] = 0.99
     """sasd: draft tokens below this are doubtful."""
-    settle_frames: int = _within(4, 0, 64)
+    settle_frames: Annotated[int, Meta(ge=0, le=64)] = 4
     """sasd: frames encoded after a token before it is corrected."""
-    gate_entropy: float = _within(0.7, 0, 20)
+    gate_entropy: Annotated[float, Meta(ge=0, le=20)] = 0.7
     """ssd: a draft whose frames all have less entropy, in nats, is accepted as it is. 0 shuts the gate."""
-    accept_probability: float = _within(0.2, 0, 1)
+    accept_probability: Annotated[float, Meta(ge=0, le=1)] = 0.2
     """ssd: a draft token this probable is kept even if the verifier prefers another. 1 is strict."""
     redraft: bool = True
     """ssd: after a rejection, return to the draft. False decodes the rest token by token."""
 
     hotwords: tuple[str, ...] = ()
-    hotword_boost: float = _within(3.0, 0, 20)
+    hotword_boost: Annotated[float, Meta(ge=0, le=20)] = 3.0
+
+    alignment: AlignmentTuning = AlignmentTuning()
+    ssd: SsdTuning = SsdTuning()
+    sasd: SasdTuning = SasdTuning()
+    partial: PartialTuning = PartialTuning()
 
     def __post_init__(self) -> None:
         if self.decoder not in DECODERS:
             raise OptionError(f"decoder must be one of {', '.join(DECODERS)}, not {self.decoder!r}")
-        object.__setattr__(self, "hotwords", _clean_hotwords(self.hotwords))
-        for spec in fields(self):
-            value = getattr(self, spec.name)
-            if spec.type is bool and not isinstance(value, bool):
-                raise OptionError(f"{spec.name} must be true or false, not {value!r}")
-            if "range" in spec.metadata:
-                low, high = spec.metadata["range"]
-                kind, types = ("a whole number", int) if spec.type is int else ("a number", (int, float))
-                if isinstance(value, bool) or not isinstance(value, types) or not low <= value <= high:
-                    raise OptionError(f"{spec.name} must be {kind} from {low} to {high}, not {value!r}")
+        structs.force_setattr(self, "hotwords", _clean_hotwords(self.hotwords))
+        for name, kind in _types(Options).items():
+            structs.force_setattr(self, name, _converted(name, getattr(self, name), kind))
         if self.chunk_frames == 0:
             raise OptionError("chunk_frames must be positive, or -1 for whole segments")
 
     def updated(self, changes: Mapping[str, Any]) -> "Options":
-        """Return a copy with `changes` applied. An unknown key is an error."""
-        reject_unknown(changes, OPTION_NAMES)
-        return replace(self, **changes)
+        """Return a copy with `changes` applied. Tuning has keys such as `ssd.candidates`."""
+        reject_unknown(changes, OPTION_NAMES, also=TUNING_NAMES)
+        values = structs.asdict(self)
+        for key, value in changes.items():
+            group, _, name = key.rpartition(".")
+            if group:
+                value = _converted(key, value, _types(_TUNING[group])[name])
+                key, value = group, structs.replace(values[group], **{name: value})
+            values[key] = value
+        return Options(**values)
+
+    def get(self, key: str) -> Any:
+        return attrgetter(key)(self)
+
+    def in_force(self) -> dict[str, Any]:
+        """The options and the tuning that this decoder reads."""
+        return {
+            key: self.get(key)
+            for key in (*OPTION_NAMES, *TUNING_NAMES)
+            if self.decoder in _READ_ONLY_BY.get(key.partition(".")[0], DECODERS)
+        }
+
+    def __repr__(self) -> str:
+        return f"Options({', '.join(f'{key}={value!r}' for key, value in self.in_force().items())})"
 
 
-OPTION_NAMES = tuple(spec.name for spec in fields(Options))
+@cache
+def _types(struct: type[Struct]) -> dict[str, Any]:
+    return {field.name: field.type for field in structs.fields(struct)}
 
 
-def reject_unknown(names: Collection[str], known: Collection[str], what: str = "option") -> None:
-    """Raise for the first unknown name, suggesting the nearest known one."""
+_TUNING = {name: kind for name, kind in _types(Options).items() if hasattr(kind, "__struct_fields__")}
+OPTION_NAMES = tuple(name for name in _types(Options) if name not in _TUNING)
+TUNING_NAMES = tuple(f"{group}.{name}" for group, kind in _TUNING.items() for name in _types(kind))
+
+
+def _converted(name: str, value: Any, kind: Any) -> Any:
+    try:
+        # msgspec refuses the subclasses of float that NumPy's arithmetic gives.
+        return msgspec.convert(float(value) if isinstance(value, float) else value, kind)
+    except msgspec.ValidationError as error:
+        raise OptionError(f"{name} must be {_describe(kind) or f'valid ({error})'}, not {value!r}") from None
+
+
+def _describe(kind: Any) -> str | None:
+    match get_args(kind):
+        case (number, Meta() as bounds) if number in (int, float):
+            low = f"from {bounds.ge}" if bounds.gt is None else f"above {bounds.gt}, up"
+            return f"a {'whole ' * (number is int)}number {low} to {bounds.le}"
+    return "true or false" if kind is bool else None
+
+
+def reject_unknown(
+    names: Collection[str], known: Collection[str], what: str = "option", *, also: Collection[str] = ()
+) -> None:
+    """Raise for the first unknown name, suggesting the nearest. Those in `also` are too many to list."""
     for name in names:
-        if name not in known:
-            nearest = difflib.get_close_matches(name[:100], known, n=1, cutoff=0.6)
+        if name not in known and name not in also:
+            nearest = difflib.get_close_matches(name[:100], [*known, *also], n=1, cutoff=0.6)
             hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(known)}"
             raise OptionError(f"unknown {what} {name[:100]!r}: {hint}")
 

@@ -4,14 +4,14 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from configs import load_config
-from streaming.engine import Engine
-from streaming.errors import OptionError
-from streaming.models.family import Family
-from streaming.models.loading import load_family
-from streaming.nn.runtime import Runtime
-from streaming.options import DECODERS, Options, reject_unknown
-from streaming.session import Session
+from draftline.streaming.engine import Engine
+from draftline.streaming.errors import OptionError
+from draftline.streaming.models.family import Family
+from draftline.streaming.models.loading import load_family
+from draftline.streaming.options import DECODERS, Options, reject_unknown
+from draftline.streaming.presets import load_config
+from draftline.streaming.runtime.nn.runtime import Runtime
+from draftline.streaming.session import Session
 
 
 class Recognizer:
@@ -57,14 +57,14 @@ class Recognizer:
             raise OptionError(f"{decoder} does not work with {self.family.name}: use {', '.join(decoders)}")
         resolved = Options().updated({**decoders[decoder], **settings})
         self.family.check(resolved)
-        return resolved
+        return self.family.in_force(resolved)
 
     def session(
         self, sample_rate: int = 16_000, *, start_sample: int = 0, first_index: int = 0, **options: Any
     ) -> Session:
         """Open a stream. To resume one, pass its last final's `resume_sample` and `index + 1`."""
         return Session(
-            self.engine, self.family, self.resolve(**options), sample_rate, start_sample, first_index
+            self.engine.advance, self.family, self.resolve(**options), sample_rate, start_sample, first_index
         )
 
 

@@ -1,22 +1,19 @@
 """One stream: samples in, events out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from numpy.typing import ArrayLike
 
-from streaming.decoders.search import Reading, Span
-from streaming.errors import OptionError
-from streaming.events import Alternative, Event, Final, Partial, Word
-from streaming.inlet import Inlet
-from streaming.models.family import Family
-from streaming.options import FILE_STEP_S, LIVE_STEP_S, WHOLE_SEGMENT, Options
-from streaming.segmenter import Closed, Segmenter
-from streaming.tasks import Task
-
-if TYPE_CHECKING:
-    from streaming.engine import Engine
+from draftline.streaming.decoders.search import Reading, Span
+from draftline.streaming.errors import OptionError
+from draftline.streaming.events import Alternative, Event, Final, Partial, Word
+from draftline.streaming.models.family import Family
+from draftline.streaming.options import FILE_STEP_S, LIVE_STEP_S, WHOLE_SEGMENT, Options
+from draftline.streaming.runtime.tasks import Task
+from draftline.streaming.segments.inlet import Inlet
+from draftline.streaming.segments.segmenter import Closed, Segmenter
 
 
 class Session:
@@ -28,7 +25,7 @@ class Session:
 
     def __init__(
         self,
-        engine: "Engine",
+        advance: Callable[["Session"], list[Event]],
         family: Family,
         options: Options,
         sample_rate: int,
@@ -41,9 +38,9 @@ class Session:
         self.error: Exception | None = None
         self.flushes_done = 0
         self.step_s = FILE_STEP_S if options.chunk_frames == WHOLE_SEGMENT else LIVE_STEP_S
-        self._engine = engine
+        self._advance = advance
         self._family = family
-        self._inlet = Inlet(sample_rate, family.drafter.sample_rate)
+        self._inlet = Inlet(sample_rate, family.clock.sample_rate)
         self._segmenter = Segmenter(family, options)
         self._start_sample = start_sample
         self._index = first_index
@@ -115,8 +112,7 @@ class Session:
     def _drain(self) -> list[Event]:
         events: list[Event] = []
         while self.ready:
-            # A partial that more queued audio is about to replace is not worth correcting.
-            events += self._engine.step([self], correct_partials=self.backlog_s <= self.step_s)[self]
+            events += self._advance(self)
         if self.error is not None:
             raise self.error
         return events
@@ -134,10 +130,10 @@ class Session:
         closed, self._segmenter.closed = self._segmenter.closed, []
         return closed
 
-    def correct_partial(self) -> Task[None]:
-        segment = self._segmenter.segment
-        if segment and self.options.partials and segment.activity.is_clear:
-            yield from segment.search.correct(segment.draft, self._segmenter.heard(segment))
+    def update_partial(self, *, thorough: bool) -> Task[None]:
+        if segment := self._segmenter.segment:
+            heard = self._segmenter.heard(segment, self._segmenter.received)
+            yield from segment.update_partial(heard, thorough=thorough)
 
     def final(self, closed: Closed, reading: Reading) -> Final:
         readings = map(_unfinished, reading.hypotheses) if closed.reason == "length" else reading.hypotheses
@@ -154,8 +150,7 @@ class Session:
     def partial(self) -> list[Partial]:
         """The open segment's words, if they have changed."""
         segment = self._segmenter.segment
-        showing = segment and self.options.partials and segment.activity.is_clear
-        spans, corrected = current = segment.words_so_far() if segment and showing else ([], 0)
+        spans, corrected = current = segment.words_so_far() if segment and segment.shows_partials else ([], 0)
         if current == self._shown:
             return []
         self._shown = current
@@ -164,10 +159,10 @@ class Session:
 
     def _words(self, spans: Sequence[Span], start: int, end: int) -> tuple[Word, ...]:
         """Words timed in the stream. They never overlap, or leave their segment."""
-        drafter = self._family.drafter
-        before, after = (round(margin * drafter.sample_rate) for margin in drafter.word_margins_s)
+        clock = self._family.clock
+        before, after = (round(margin * clock.sample_rate) for margin in clock.word_margins_s)
         edges = [
-            [start + s.start * drafter.frame_samples - before, start + s.end * drafter.frame_samples + after]
+            [start + s.start * clock.frame_samples - before, start + s.end * clock.frame_samples + after]
             for s in spans
         ]
         for earlier, later in pairwise(edges):
@@ -183,10 +178,10 @@ class Session:
         return tuple(words)
 
     def _stream_sample(self, position: int) -> int:
-        return self._start_sample + round(position * self.sample_rate / self._family.drafter.sample_rate)
+        return self._start_sample + round(position * self.sample_rate / self._family.clock.sample_rate)
 
     def _seconds(self, position: int) -> float:
-        return round(self._start_sample / self.sample_rate + position / self._family.drafter.sample_rate, 3)
+        return round(self._start_sample / self.sample_rate + position / self._family.clock.sample_rate, 3)
 
 
 def _unfinished(spans: Sequence[Span]) -> Sequence[Span]:

@@ -1,6 +1,6 @@
 import pytest
 
-from streaming import Recognizer
+from draftline import Recognizer
 
 
 @pytest.fixture(scope="session")

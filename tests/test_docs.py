@@ -2,12 +2,12 @@
 
 import re
 import shlex
-from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 
-from frontends.cli import parse
+from draftline.frontends.cli.main import parse
+from draftline.streaming.options import OPTION_NAMES
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("[bd]*/README.md"))]
@@ -53,4 +53,4 @@ def test_links_lead_somewhere(page):
 def test_the_option_table_has_every_default(recognizer):
     section = (ROOT / "docs/library.md").read_text("utf-8").split("## Options")[1].split("\n## ")[0]
     table = dict(re.findall(r"^\| `(\w+)` \| `([^`]*)`", section, re.MULTILINE))
-    assert table == {name: str(value) for name, value in asdict(recognizer.resolve()).items()}
+    assert table == {name: str(recognizer.resolve().get(name)) for name in OPTION_NAMES}

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from frontends.bench.clips import Timed
-from frontends.bench.replay import Log
-from frontends.bench.tapes import Tape, Track
-from frontends.bench.targets import Result
-from frontends.bench.words import matches, nearest_prefix, split, timed_words
-from frontends.scoring import Errors, Metric, count_errors, units
-from streaming.text import join_words
+from draftline.frontends.bench.clips import Timed
+from draftline.frontends.bench.replay import Log
+from draftline.frontends.bench.tapes import Tape, Track
+from draftline.frontends.bench.targets import Result
+from draftline.frontends.bench.words import matches, nearest_prefix, split, timed_words
+from draftline.frontends.evaluation.scoring import Errors, Metric, count_errors, units
+from draftline.streaming.text import join_words
 
 UNANSWERED_SPEECH_S = 1.5
 """More speech than this after a recording's last final word is a lost final, not a misheard word."""

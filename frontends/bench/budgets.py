@@ -3,9 +3,9 @@
 import math
 from collections.abc import Mapping
 
-from frontends.bench.figures import DELAYS, PERCENTILES, SCALARS, Run
-from streaming.errors import OptionError
-from streaming.options import reject_unknown
+from draftline.frontends.bench.figures import DELAYS, PERCENTILES, SCALARS, Run
+from draftline.streaming.errors import OptionError
+from draftline.streaming.options import reject_unknown
 
 CAPACITY = "capacity"
 FIGURES = (*(f"{delay}.p{rank}" for delay in DELAYS for rank in PERCENTILES), *SCALARS, CAPACITY)

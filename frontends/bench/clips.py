@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from importlib.resources import files
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,17 +11,18 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
-from frontends.archive import find_recordings
-from frontends.audio_files import read_audio
-from frontends.downmix import Samples
-from frontends.manifests import LIST_NAMES, ManifestError, Utterance, read_manifest
+from draftline.frontends.audio.downmix import Samples
+from draftline.frontends.audio.files import read_audio
+from draftline.frontends.evaluation.manifests import LIST_NAMES, ManifestError, Utterance, read_manifest
+from draftline.frontends.recognition.archive import find_recordings
+from draftline.streaming.assets import SPEECH
 
 Pcm = NDArray[np.int16]
 
 MANIFEST_SUFFIXES = (".jsonl", ".json", ".list", ".scp")
 BUNDLED = Utterance(
     "bundled",
-    Path(str(files("streaming") / "models/pair/calibration.wav")),
+    SPEECH,
     "It was a quiet morning at the office. "
     "We moved the meeting to Thursday, because the report is not ready yet.",
 )
@@ -103,7 +103,7 @@ def _reference_words(utterance: Utterance, duration_s: float) -> list[Timed]:
 
 
 def _detect_speech(samples: Samples) -> Iterator[tuple[float, float]]:
-    from streaming.voice import WINDOW_S, VoiceDetector
+    from draftline.streaming.segments.voice import WINDOW_S, VoiceDetector
 
     size = round(WINDOW_S * DETECTOR_RATE)
     windows = np.pad(samples, (0, -len(samples) % size)).reshape(-1, size)

@@ -5,10 +5,10 @@ import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from frontends.bench.analysis import Measures, analyse
-from frontends.bench.replay import Log
-from frontends.bench.resources import Usage
-from frontends.scoring import Errors, Metric, choose_metric
+from draftline.frontends.bench.analysis import Measures, analyse
+from draftline.frontends.bench.replay import Log
+from draftline.frontends.bench.resources import Usage
+from draftline.frontends.evaluation.scoring import Errors, Metric, choose_metric
 
 PERCENTILES = (50, 95, 99)
 DELAYS = {

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from frontends.bench.figures import DELAYS, Run
-from frontends.bench.runs import Bench, count
+from draftline.frontends.bench.figures import DELAYS, Run
+from draftline.frontends.bench.runs import Bench, count
 
 DRAWN = ("word_shown", "word_settled", "final", "flush")
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from frontends.bench.clips import Clip
-from frontends.bench.tapes import Plan, Tape, packets
-from frontends.bench.targets import Link, Result, Target
-from frontends.wire import ServerError
-from streaming.errors import DraftlineError
+from draftline.frontends.bench.clips import Clip
+from draftline.frontends.bench.tapes import Plan, Tape, packets
+from draftline.frontends.bench.targets import Link, Result, Target
+from draftline.frontends.wire.terms import ServerError
+from draftline.streaming.errors import DraftlineError
 
 RAMP_S = 3.0
 """Streams start over this time. Real callers do not all send their packets, or pause, at one instant."""

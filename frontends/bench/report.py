@@ -4,10 +4,10 @@ import math
 from dataclasses import asdict
 from typing import Any
 
-from frontends.bench.budgets import misses, show
-from frontends.bench.figures import DELAYS, PERCENTILES, SCALARS, Run, percentile
-from frontends.bench.runs import Bench, count
-from frontends.results import new_table, show_table
+from draftline.frontends.bench.budgets import misses, show
+from draftline.frontends.bench.figures import DELAYS, PERCENTILES, SCALARS, Run, percentile
+from draftline.frontends.bench.runs import Bench, count
+from draftline.frontends.console.results import new_table, show_table
 
 WORD_TIMES = {
     "reference": "the reference's word times",

@@ -12,9 +12,9 @@ from urllib.request import Request, urlopen
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from frontends.client import stream_url
-from frontends.wire import STREAM_PATH
-from streaming.errors import OptionError
+from draftline.frontends.client.stream import stream_url
+from draftline.frontends.wire.terms import STREAM_PATH
+from draftline.streaming.errors import OptionError
 
 SAMPLE_EVERY_S = 0.5
 

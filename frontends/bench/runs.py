@@ -3,14 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from frontends.bench.budgets import CAPACITY, misses
-from frontends.bench.capacity import CRITERIA, highest_passing, next_count
-from frontends.bench.clips import Loader
-from frontends.bench.figures import Run, summarise
-from frontends.bench.replay import replay, warm_up
-from frontends.bench.resources import Probe, watch
-from frontends.bench.tapes import Plan, make_tapes
-from frontends.bench.targets import Target
+from draftline.frontends.bench.budgets import CAPACITY, misses
+from draftline.frontends.bench.capacity import CRITERIA, highest_passing, next_count
+from draftline.frontends.bench.clips import Loader
+from draftline.frontends.bench.figures import Run, summarise
+from draftline.frontends.bench.replay import replay, warm_up
+from draftline.frontends.bench.resources import Probe, watch
+from draftline.frontends.bench.tapes import Plan, make_tapes
+from draftline.frontends.bench.targets import Target
 
 
 @dataclass(slots=True)

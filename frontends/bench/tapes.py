@@ -6,7 +6,7 @@ from itertools import cycle
 
 import numpy as np
 
-from frontends.bench.clips import Clip, Loader, Pcm
+from draftline.frontends.bench.clips import Clip, Loader, Pcm
 
 FLUSH_AFTER_S = 0.2
 """About when a client's own voice detector would ask for the final."""

@@ -13,14 +13,14 @@ import numpy as np
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, WebSocketException
 
-from frontends.bench.clips import Pcm, Timed
-from frontends.client import RemoteStream
-from frontends.wire import ServerError
-from streaming.errors import DraftlineError
-from streaming.events import Event, Final
+from draftline.frontends.bench.clips import Pcm, Timed
+from draftline.frontends.client.stream import RemoteStream
+from draftline.frontends.wire.terms import ServerError
+from draftline.streaming.errors import DraftlineError
+from draftline.streaming.events import Event, Final
 
 if TYPE_CHECKING:
-    from streaming import Recognizer
+    from draftline.streaming.recognizer import Recognizer
 
 
 class Result(NamedTuple):
@@ -53,9 +53,9 @@ class Target:
 @asynccontextmanager
 async def in_process(recognizer: "Recognizer") -> AsyncIterator[Target]:
     """The server's own scheduler and workers, without its sockets or its limit on streams."""
-    from frontends.server.service import Service
-    from frontends.server.settings import Settings
-    from frontends.server.stream import Channel, Stream
+    from draftline.frontends.server.service import Service
+    from draftline.frontends.server.settings import Settings
+    from draftline.frontends.server.stream import Channel, Stream
 
     service = Service(recognizer, Settings())
 

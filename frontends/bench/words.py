@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from rapidfuzz.distance import Levenshtein
 
-from frontends.bench.clips import Timed
-from frontends.scoring import units
-from streaming.text import group_pieces
+from draftline.frontends.bench.clips import Timed
+from draftline.frontends.evaluation.scoring import units
+from draftline.streaming.text import group_pieces
 
 
 def split(text: str) -> list[str]:

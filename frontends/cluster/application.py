@@ -6,12 +6,12 @@ from typing import Any
 import ray
 from ray import serve
 
-from frontends.cluster.flags import Replicas
-from frontends.cluster.model import Model
-from frontends.cluster.replica import Replica
-from frontends.server.capacity import measure_capacity
-from frontends.server.settings import Settings
-from streaming.errors import DraftlineError
+from draftline.frontends.cluster.flags import Replicas
+from draftline.frontends.cluster.model import Model
+from draftline.frontends.cluster.replica import Replica
+from draftline.frontends.server.capacity import measure_capacity
+from draftline.frontends.server.settings import Settings
+from draftline.streaming.errors import DraftlineError
 
 TARGET_LOAD = 0.6
 """How full autoscaling keeps the replicas. The rest takes arrivals while another one starts."""
@@ -56,7 +56,7 @@ def bind(model: Model, settings: Settings, streams: int, replicas: Replicas, lin
         name="Replica",
         ray_actor_options=model.resources,
         max_ongoing_requests=streams + settings.max_uploads + SPARE_REQUESTS,
-        request_router_config={"request_router_class": "frontends.cluster.router.LeastLoaded"},
+        request_router_config={"request_router_class": "draftline.frontends.cluster.router.LeastLoaded"},
         health_check_period_s=2,
         graceful_shutdown_wait_loop_s=0.5,
         graceful_shutdown_timeout_s=linger_s + settings.drain_s + STOP_MARGIN_S,

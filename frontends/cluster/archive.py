@@ -10,16 +10,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from frontends.cluster.connection import connected
-from frontends.cluster.flags import Replicas
-from frontends.cluster.model import Model
-from frontends.commands.common import file_options
-from frontends.recordings import Recording, Update, transcribe_together
-from frontends.speakers import Speakers
-from streaming.errors import DraftlineError, OptionError
+from draftline.frontends.cluster.connection import connected
+from draftline.frontends.cluster.flags import Replicas
+from draftline.frontends.cluster.model import Model
+from draftline.frontends.console.flags import file_options
+from draftline.frontends.recognition.recordings import Recording, Update, transcribe_together
+from draftline.frontends.transcripts.speakers import Speakers
+from draftline.streaming.errors import DraftlineError, OptionError
 
 if TYPE_CHECKING:
-    from streaming import Recognizer
+    from draftline.streaming.recognizer import Recognizer
 
 MAX_TASK_RECORDINGS = 16
 MAX_TASK_BYTES = 4 * 2**20

@@ -12,11 +12,11 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import urlsplit
 
-from frontends.cluster.flags import LOCAL, Replicas
-from frontends.cluster.model import Model
-from frontends.terminal import on_signals, report
-from frontends.wire import is_loopback
-from streaming.errors import DraftlineError, OptionError
+from draftline.frontends.cluster.flags import LOCAL, Replicas
+from draftline.frontends.cluster.model import Model
+from draftline.frontends.console.terminal import on_signals, report
+from draftline.frontends.wire.terms import is_loopback
+from draftline.streaming.errors import DraftlineError, OptionError
 
 HOME = "USERPROFILE" if os.name == "nt" else "HOME"
 LOOPBACK_ENVIRONMENT = {
@@ -45,7 +45,7 @@ def connected(address: str, model: Model, replicas: Replicas | None) -> Iterator
     with _environment(LOOPBACK_ENVIRONMENT if on_this_machine else {}), TemporaryDirectory() as scratch:
         import ray
 
-        from frontends.cluster import internals
+        from draftline.frontends.cluster import internals
 
         internals.report_notices(report)
         try:
@@ -90,7 +90,7 @@ def _join(address: str, options: Mapping[str, Any]) -> None:
 def _start(scratch: Path, model: Model, replicas: Replicas | None, options: Mapping[str, Any]) -> None:
     import ray
 
-    from frontends.cluster import internals
+    from draftline.frontends.cluster import internals
 
     if not internals.stays_on_loopback():
         raise ClusterError("Ray was imported before it could be confined to loopback")

@@ -4,8 +4,8 @@ import argparse
 from dataclasses import dataclass
 from importlib.util import find_spec
 
-from frontends.commands.common import positive_int
-from streaming.errors import OptionError
+from draftline.frontends.console.flags import positive_int
+from draftline.streaming.errors import OptionError
 
 LOCAL = "local"
 LINGER_S = 3600

@@ -7,7 +7,7 @@ import ray
 from ray._private import ray_constants, worker
 from ray._private.accelerators import get_all_accelerator_resource_names
 
-from frontends.wire import is_loopback
+from draftline.frontends.wire.terms import is_loopback
 
 
 def stays_on_loopback() -> bool:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from configs import load_config
-from frontends.commands.common import LOAD_FLAGS, session_options
-from streaming.options import Options
+from draftline.frontends.console.flags import LOAD_FLAGS, session_options
+from draftline.streaming.options import Options
+from draftline.streaming.presets import load_config
 
 if TYPE_CHECKING:
-    from streaming import Recognizer
+    from draftline.streaming.recognizer import Recognizer
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +37,6 @@ class Model:
         return {"num_cpus": self.arguments["threads"], "num_gpus": int(on_gpu)}
 
     def load(self) -> "Recognizer":
-        from streaming import Recognizer
+        from draftline.streaming.recognizer import Recognizer
 
         return Recognizer.load(**self.arguments)

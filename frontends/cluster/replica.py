@@ -8,10 +8,10 @@ from ray import serve
 from ray.serve.schema import ApplicationStatus
 from starlette.types import ASGIApp
 
-from frontends.cluster import internals
-from frontends.cluster.model import Model
-from frontends.server.app import create_app
-from frontends.server.settings import Settings
+from draftline.frontends.cluster import internals
+from draftline.frontends.cluster.model import Model
+from draftline.frontends.server.app import create_app
+from draftline.frontends.server.settings import Settings
 
 POLL_S = 2.0
 

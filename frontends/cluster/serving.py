@@ -6,12 +6,12 @@ import signal
 import time
 from contextlib import ExitStack, suppress
 
-from frontends.cluster.connection import ClusterError, connected
-from frontends.cluster.flags import LOCAL, Replicas
-from frontends.cluster.model import Model
-from frontends.server.host import listen
-from frontends.server.settings import Settings
-from frontends.terminal import on_signals, report
+from draftline.frontends.cluster.connection import ClusterError, connected
+from draftline.frontends.cluster.flags import LOCAL, Replicas
+from draftline.frontends.cluster.model import Model
+from draftline.frontends.console.terminal import on_signals, report
+from draftline.frontends.server.host import listen
+from draftline.frontends.server.settings import Settings
 
 APPLICATION = "draftline"
 
@@ -39,7 +39,7 @@ def _deploy(
 ) -> None:
     from ray import serve
 
-    from frontends.cluster import application, internals
+    from draftline.frontends.cluster import application, internals
 
     logging.getLogger("ray.serve").addFilter(lambda record: record.levelno >= logging.ERROR)
     certificate, key = (path and str(path.absolute()) for path in (args.tls_cert, args.tls_key))

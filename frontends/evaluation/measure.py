@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from frontends.formats import transcript_text
-from frontends.manifests import Utterance
-from frontends.recordings import Recording, transcribe_together
-from frontends.scoring import Errors, Metric, count_errors
-from streaming.events import Final, Stats
+from draftline.frontends.evaluation.manifests import Utterance
+from draftline.frontends.evaluation.scoring import Errors, Metric, count_errors
+from draftline.frontends.recognition.recordings import Recording, transcribe_together
+from draftline.frontends.transcripts.formats import transcript_text
+from draftline.streaming.events import Final, Stats
 
 if TYPE_CHECKING:
-    from streaming import Recognizer
+    from draftline.streaming.recognizer import Recognizer
 
 STAGES = ("gate", "verify", "fallback")
 POOLED = "pooled"

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from frontends.evaluation.measure import STAGES
-from frontends.evaluation.report import Row
+from draftline.frontends.evaluation.measure import STAGES
+from draftline.frontends.evaluation.report import Row
 
 STAGE_COLOURS = ("#2a9d8f", "#e9c46a", "#e76f51")
 STAGE_LABELS = ("gate: the draft as it is", "verified", "fell back to the decoder")

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from frontends.evaluation.measure import Outcome, Result
-from frontends.evaluation.settings import Setting
-from frontends.results import new_table, show_table
+from draftline.frontends.console.results import new_table, show_table
+from draftline.frontends.evaluation.measure import Outcome, Result
+from draftline.frontends.evaluation.settings import Setting
 
 Row = tuple[Setting, Result]
 
@@ -42,7 +42,7 @@ def result_to_dict(setting: Setting, result: Result) -> dict[str, Any]:
         "cpu_s": result.cpu_s,
         "wall_s": result.wall_s,
         "cpu_per_audio_s": result.cpu_per_audio_s,
-        "options": asdict(setting.resolved),
+        "options": setting.resolved.in_force(),
     }
 
 

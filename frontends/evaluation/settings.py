@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from streaming.errors import OptionError
-from streaming.options import Options
+from draftline.streaming.errors import OptionError
+from draftline.streaming.options import Options
 
 if TYPE_CHECKING:
-    from streaming import Recognizer
+    from draftline.streaming.recognizer import Recognizer
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +56,7 @@ def _grid(
     if len(set(keys)) < len(keys):
         raise OptionError(f"an option of {decoder} is swept twice: give all of its values in one --sweep")
     unswept = recognizer.resolve(decoder=decoder, **common)
-    default = tuple(getattr(unswept, key) for key in keys)
+    default = tuple(unswept.get(key) for key in keys)
     for values in dict.fromkeys([*itertools.product(*(sweep.values for sweep in sweeps)), default]):
         swept = dict(zip(keys, values, strict=True))
         options = {"decoder": decoder, **common, **swept}

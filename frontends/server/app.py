@@ -17,19 +17,19 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocket
 
-from frontends.server.connection import Connection
-from frontends.server.guard import Guard
-from frontends.server.messages import refusal
-from frontends.server.protocols.deepgram import Deepgram
-from frontends.server.protocols.native import Native
-from frontends.server.protocols.openai import Transcriptions
-from frontends.server.protocols.wenet import Wenet
-from frontends.server.service import Service
-from frontends.server.settings import Settings
-from frontends.wire import STREAM_PATH, ServerError
+from draftline.frontends.server.connection import Connection
+from draftline.frontends.server.guard import Guard
+from draftline.frontends.server.messages import refusal
+from draftline.frontends.server.protocols.deepgram import Deepgram
+from draftline.frontends.server.protocols.native import Native
+from draftline.frontends.server.protocols.openai import Transcriptions
+from draftline.frontends.server.protocols.wenet import Wenet
+from draftline.frontends.server.service import Service
+from draftline.frontends.server.settings import Settings
+from draftline.frontends.wire.terms import STREAM_PATH, ServerError
 
 if TYPE_CHECKING:
-    from streaming import Recognizer
+    from draftline.streaming.recognizer import Recognizer
 
 PAGE = Path(__file__).with_name("page")
 PAGE_POLICY = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"

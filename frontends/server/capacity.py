@@ -2,17 +2,16 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from importlib.resources import files
-from io import BytesIO
 from typing import TYPE_CHECKING
 
-from frontends.audio_files import read_audio
-from frontends.downmix import Samples
+from draftline.frontends.audio.downmix import Samples
+from draftline.frontends.audio.files import read_audio
+from draftline.streaming.assets import SPEECH
 
 if TYPE_CHECKING:
-    from streaming import Engine, Recognizer
+    from draftline.streaming.engine import Engine
+    from draftline.streaming.recognizer import Recognizer
 
-SPEECH = files("streaming.models.pair") / "calibration.wav"
 BATCH = 2
 PACKET_S = 0.32
 BUDGET_S = 3.0
@@ -24,11 +23,11 @@ UTILISATION = 0.75
 
 def measure_capacity(recognizer: "Recognizer") -> int:
     """Recognise a few seconds of speech on every thread, which also warms the model up."""
-    from streaming import Engine
+    from draftline.streaming.engine import Engine
 
     # It lends no threads, so each one's own clock counts all of its work.
     engine = Engine(threads=1)
-    speech, rate = read_audio(BytesIO(SPEECH.read_bytes()))
+    speech, rate = read_audio(SPEECH)
     _work(recognizer, engine, speech[:rate], rate)
     threads, began = recognizer.threads, time.monotonic()
     with ThreadPoolExecutor(threads) as pool:

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from frontends.wire import ServerError
-from streaming.options import OPTION_NAMES, WHOLE_SEGMENT, Options, reject_unknown
+from draftline.frontends.wire.terms import ServerError
+from draftline.streaming.options import OPTION_NAMES, WHOLE_SEGMENT, Options, reject_unknown
 
 if TYPE_CHECKING:
-    from streaming import Recognizer
+    from draftline.streaming.recognizer import Recognizer
 
 MAX_BEAM = 10
 AT_MOST = {"beam": MAX_BEAM, "nbest": MAX_BEAM, "max_segment_s": 30, "lookahead_frames": 32}

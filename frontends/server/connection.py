@@ -9,17 +9,17 @@ from typing import Any, ClassVar
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from frontends.downmix import Samples
-from frontends.server.guard import TOKEN_SUBPROTOCOLS
-from frontends.server.inbox import Inbox
-from frontends.server.messages import parse_object, refusal
-from frontends.server.outbox import Outbox
-from frontends.server.pcm import Pcm
-from frontends.server.racing import race
-from frontends.server.service import Service, shutting_down
-from frontends.server.stream import Channel, Stream
-from frontends.wire import Code, ServerError
-from streaming.events import Event
+from draftline.frontends.audio.downmix import Samples
+from draftline.frontends.server.guard import TOKEN_SUBPROTOCOLS
+from draftline.frontends.server.inbox import Inbox
+from draftline.frontends.server.messages import parse_object, refusal
+from draftline.frontends.server.outbox import Outbox
+from draftline.frontends.server.pcm import Pcm
+from draftline.frontends.server.racing import race
+from draftline.frontends.server.service import Service, shutting_down
+from draftline.frontends.server.stream import Channel, Stream
+from draftline.frontends.wire.terms import Code, ServerError
+from draftline.streaming.events import Event
 
 MAX_PACKET_S = 5.0
 """The next packet is not overdue until the last has had time to play, up to this long."""

@@ -7,10 +7,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-from frontends.audio_files import AudioFile
-from frontends.downmix import Samples
-from frontends.server.settings import MIB
-from frontends.wire import ServerError
+from draftline.frontends.audio.downmix import Samples
+from draftline.frontends.audio.files import AudioFile
+from draftline.frontends.server.settings import MIB
+from draftline.frontends.wire.terms import ServerError
 
 MAX_HEADER_BYTES = 16 * MIB
 """An MP4 is spooled to disk until it ends, which a live stream never does."""

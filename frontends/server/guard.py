@@ -6,9 +6,9 @@ from urllib.parse import unquote, urlsplit
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from frontends.server.messages import refusal
-from frontends.server.service import Service
-from frontends.wire import ServerError, is_loopback
+from draftline.frontends.server.messages import refusal
+from draftline.frontends.server.service import Service
+from draftline.frontends.wire.terms import ServerError, is_loopback
 
 TOKEN_SUBPROTOCOLS = ("token", "bearer")
 """A browser cannot set a WebSocket's headers, so it offers one of these and then the token."""

@@ -9,8 +9,8 @@ from types import FrameType
 import uvicorn
 from starlette.applications import Starlette
 
-from frontends.server.service import Service
-from frontends.server.settings import Settings
+from draftline.frontends.server.service import Service
+from draftline.frontends.server.settings import Settings
 
 
 def listen(settings: Settings) -> socket.socket:

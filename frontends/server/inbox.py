@@ -11,7 +11,7 @@ from collections import deque
 from tempfile import TemporaryFile
 from typing import IO
 
-from frontends.server.settings import MIB
+from draftline.frontends.server.settings import MIB
 
 PAGE_BYTES = MIB
 MESSAGE_OVERHEAD_BYTES = 64

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 from starlette.responses import JSONResponse
 
-from frontends.server.settings import MIB
-from frontends.wire import Code, ServerError
+from draftline.frontends.server.settings import MIB
+from draftline.frontends.wire.terms import Code, ServerError
 
 MAX_TEXT_CHARACTERS = MIB
 _STATUS: dict[Code, int] = {

@@ -5,8 +5,8 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from frontends.server.policy import Step
-from streaming.events import Final, Stats
+from draftline.frontends.server.policy import Step
+from draftline.streaming.events import Final, Stats
 
 SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2.5, 5, 10)
 

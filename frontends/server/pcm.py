@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from frontends.downmix import Samples
-from frontends.wire import ServerError
+from draftline.frontends.audio.downmix import Samples
+from draftline.frontends.wire.terms import ServerError
 
 SAMPLE_RATES = range(8000, 192_001)
 MAX_CHANNELS = 32

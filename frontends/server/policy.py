@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from streaming.options import LIVE_STEP_S
+from draftline.streaming.options import LIVE_STEP_S
 
 PACE = 1.25
 """Audio seconds a second that a stream gets with live priority. Beyond that it gets spare time."""

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from frontends.server.metrics import Metrics
-from frontends.server.policy import Policy, Step, Turn
-from streaming.events import Event, Final
+from draftline.frontends.server.metrics import Metrics
+from draftline.frontends.server.policy import Policy, Step, Turn
+from draftline.streaming.events import Event, Final
 
 if TYPE_CHECKING:
-    from streaming import Engine, Session
+    from draftline.streaming.engine import Engine
+    from draftline.streaming.session import Session
 
 RECHECK_S = 0.1
 """Work that the policy held back becomes due by the passing of time alone."""

@@ -8,15 +8,16 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NoReturn
 from weakref import WeakSet
 
-from frontends.server.capacity import measure_capacity
-from frontends.server.metrics import Metrics
-from frontends.server.scheduler import Scheduler
-from frontends.server.settings import Settings
-from frontends.wire import ServerError
-from streaming.errors import AudioError, OptionError
+from draftline.frontends.server.capacity import measure_capacity
+from draftline.frontends.server.metrics import Metrics
+from draftline.frontends.server.scheduler import Scheduler
+from draftline.frontends.server.settings import Settings
+from draftline.frontends.wire.terms import ServerError
+from draftline.streaming.errors import AudioError, OptionError
 
 if TYPE_CHECKING:
-    from streaming import Recognizer, Session
+    from draftline.streaming.recognizer import Recognizer
+    from draftline.streaming.session import Session
 
 log = logging.getLogger("draftline.server")
 

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from frontends.wire import DEFAULT_PORT, TOKEN_VARIABLE, is_loopback
-from streaming.errors import OptionError
+from draftline.frontends.wire.terms import DEFAULT_PORT, TOKEN_VARIABLE, is_loopback
+from draftline.streaming.errors import OptionError
 
 MIB = 2**20
 

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from frontends.downmix import Downmix, Samples
-from frontends.server.client_options import check_options
-from frontends.server.scheduler import Lane
-from streaming.events import Event, Final
-from streaming.options import WHOLE_SEGMENT
+from draftline.frontends.audio.downmix import Downmix, Samples
+from draftline.frontends.server.client_options import check_options
+from draftline.frontends.server.scheduler import Lane
+from draftline.streaming.events import Event, Final
+from draftline.streaming.options import WHOLE_SEGMENT
 
 if TYPE_CHECKING:
-    from frontends.server.service import Service
+    from draftline.frontends.server.service import Service
 
 MAX_BACKLOG_S = 30.0
 MAX_PENDING_FLUSHES = 16

@@ -7,13 +7,13 @@ from typing import Any, BinaryIO, Self
 
 import numpy as np
 
-from frontends.audio_files import BLOCK_S, AudioFile
-from frontends.downmix import Samples
-from frontends.server.service import Service
-from frontends.server.stream import Channel, Stream
-from frontends.wire import ServerError
-from streaming.events import Event, Final
-from streaming.options import WHOLE_SEGMENT
+from draftline.frontends.audio.downmix import Samples
+from draftline.frontends.audio.files import BLOCK_S, AudioFile
+from draftline.frontends.server.service import Service
+from draftline.frontends.server.stream import Channel, Stream
+from draftline.frontends.wire.terms import ServerError
+from draftline.streaming.events import Event, Final
+from draftline.streaming.options import WHOLE_SEGMENT
 
 READ_S = 10.0
 

@@ -10,14 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from streaming.draft import Draft, DraftToken
-from streaming.models.family import WILDCARD, Bridge
+from draftline.streaming.decoders.draft import Draft, DraftToken
+from draftline.streaming.models.family import WILDCARD, Bridge
+from draftline.streaming.tuning import AlignmentTuning
 
 Costs = NDArray[np.float64]
-
-# CTC is as sure of its mistakes as of the rest, so regret beyond this grows only by its logarithm.
-_SOFTNESS = 3.0
-_WILDCARD_ON_SOUND, _WILDCARD_ON_BLANK = -0.15, -0.02
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,25 +40,31 @@ class Place:
 
 
 class Aligner:
-    def __init__(self, draft: Draft, bridge: Bridge, trust: NDArray[np.float32] | float = 1.0) -> None:
+    def __init__(
+        self, draft: Draft, bridge: Bridge, tuning: AlignmentTuning, trust: NDArray[np.float32] | float = 1.0
+    ) -> None:
         """`trust` scales each frame's regrets."""
         self._bridge = bridge
         self._log_probs = draft.log_probs
         self._best = self._log_probs.max(1)
         self._trust = trust
+        self._softness = tuning.softness_nats
         self.mean_trust = float(np.mean(trust))
         self._sums: dict[int, Costs] = {}
         silent = self._log_probs[:, [draft.blank, *bridge.separators]].max(1)
         self._blank = self._accumulate(silent)
         self._blank_steps = np.diff(self._blank)
-        wildcard = np.where(silent < self._best, _WILDCARD_ON_SOUND, _WILDCARD_ON_BLANK) * trust
+        costs = tuning.wildcard_on_sound_nats_per_s, tuning.wildcard_on_blank_nats_per_s
+        wildcard = -np.where(silent < self._best, *costs) * draft.frame_s * trust
         self._sums[WILDCARD] = np.concatenate([[0.0], np.cumsum(wildcard)])
         nothing = np.full_like(self._blank, -np.inf)
         nothing[0] = 0
         self.start = Place(None, None, nothing, self._blank)
 
     def _accumulate(self, log_probs: NDArray[np.float32]) -> Costs:
-        regrets = -_SOFTNESS * np.log1p(np.minimum(self._best - log_probs, 100) / _SOFTNESS) * self._trust
+        regrets = (
+            -self._softness * np.log1p(np.minimum(self._best - log_probs, 100) / self._softness) * self._trust
+        )
         return np.concatenate([[0.0], np.cumsum(regrets, dtype=np.float64)])
 
     def sums(self, label: int) -> Costs:

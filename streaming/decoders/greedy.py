@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 
-from streaming.decoders.search import Reading, Span, draft_spans
-from streaming.draft import Draft
-from streaming.events import Stats
-from streaming.models.family import Family, Samples
-from streaming.options import Options
-from streaming.tasks import Task, done
+from draftline.streaming.decoders.draft import Draft
+from draftline.streaming.decoders.search import Reading, Span, draft_spans
+from draftline.streaming.events import Stats
+from draftline.streaming.languages import Language
+from draftline.streaming.models.family import Family, Samples
+from draftline.streaming.options import Options
+from draftline.streaming.runtime.tasks import Task, done
 
 
 class GreedySearch:
-    def __init__(self, family: Family, options: Options) -> None:
+    def __init__(self, family: Family, options: Options, language: Language) -> None:
         self.family = family
         self.options = options
+        self.language = language
 
     def advance(self, draft: Draft, samples: Samples) -> Task[None]:
         return done(None)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Hashable, Iterable
 from typing import Protocol, TypeVar
 
-from streaming.decoders.hotwords import Node
+from draftline.streaming.decoders.hotwords.trie import Node
 
 
 class Scored(Protocol):

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 
-from streaming.decoders.greedy import GreedySearch
-from streaming.decoders.rescore import RescoreSearch
-from streaming.decoders.sasd import SasdSearch
-from streaming.decoders.search import Search
-from streaming.decoders.ssd import SsdSearch
-from streaming.models.family import Family
-from streaming.options import Options
+from draftline.streaming.decoders.greedy import GreedySearch
+from draftline.streaming.decoders.rescore.search import RescoreSearch
+from draftline.streaming.decoders.sasd import SasdSearch
+from draftline.streaming.decoders.search import Search
+from draftline.streaming.decoders.ssd.search import SsdSearch
+from draftline.streaming.languages import Language
+from draftline.streaming.models.family import Family
+from draftline.streaming.options import Options
 
-_SEARCHES: dict[str, Callable[[Family, Options], Search]] = {
+_SEARCHES: dict[str, Callable[[Family, Options, Language], Search]] = {
     "sasd": SasdSearch,
     "rescore": RescoreSearch,
     "ssd": SsdSearch,
@@ -19,5 +20,5 @@ _SEARCHES: dict[str, Callable[[Family, Options], Search]] = {
 }
 
 
-def new_search(family: Family, options: Options) -> Search:
-    return _SEARCHES[options.decoder](family, options)
+def new_search(family: Family, options: Options, language: Language) -> Search:
+    return _SEARCHES[options.decoder](family, options, language)

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from streaming.draft import Draft, DraftToken
-from streaming.events import Stats
-from streaming.models.family import Bridge, Samples
-from streaming.tasks import Task
-from streaming.text import group_pieces
+from draftline.streaming.decoders.draft import Draft, DraftToken
+from draftline.streaming.events import Stats
+from draftline.streaming.languages import Language
+from draftline.streaming.models.family import Bridge, Samples
+from draftline.streaming.runtime.tasks import Task
+from draftline.streaming.text import group_pieces
 
 
 class Span(NamedTuple):
@@ -29,10 +30,12 @@ class Reading:
     stats: Stats
     no_speech: float = 0.0
     """See `Family.no_speech`."""
+    language: Language | None = None
+    """What it is written in. A search that leaves this out has kept to its segment's."""
 
 
 class Search(Protocol):
-    """Built as `Search(family, options)`. Decoders see a model only through `streaming.models.family`."""
+    """Built as `Search(family, options, language)`. Decoders see a model only as a `Family`."""
 
     def advance(self, draft: Draft, samples: Samples) -> Task[None]:
         """Called after every chunk but the last. Work that the final builds on belongs here."""
@@ -46,7 +49,7 @@ class Search(Protocol):
     def finish(self, draft: Draft, samples: Samples) -> Task[Reading]:
         """Read the whole segment.
 
-        After a cut between words, `draft` is shorter than when `advance` last saw it. With a bridge that
+        After a cut between words, `draft` is shorter than when `advance` last saw it. With a verifier that
         punctuates, the segment may turn out to go on, and `finish` is then called again.
         """
 

@@ -1,6 +1,6 @@
 """All that sessions and decoders know of a model.
 
-Methods that take a list are batched: call them through `streaming.tasks.ask`. They may run on several
+Methods that take a list are batched: call them through `runtime.tasks.ask`. They may run on several
 threads at once, for different items, and advance an item's state only after the whole batch has succeeded.
 """
 
@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from streaming.errors import OptionError
-from streaming.options import Options
+from draftline.streaming.errors import OptionError
+from draftline.streaming.options import Options
+from draftline.streaming.runtime.nn.branches import Extension, Scores
 
 Samples = NDArray[np.float32]
 
@@ -42,12 +43,21 @@ class Frames:
     """[settled, width], where the verifier reads the drafter's encoder."""
 
 
-class Drafter(Protocol):
+class Clock(Protocol):
+    """The frames in which words are timed: the drafter's or, with none, the verifier's."""
+
     sample_rate: int
     frame_samples: int
-    blank: int
     word_margins_s: tuple[float, float]
     """How long a word sounds before its first label's frame, and after its last."""
+
+
+def frame_s(clock: Clock) -> float:
+    return clock.frame_samples / clock.sample_rate
+
+
+class Drafter(Clock, Protocol):
+    blank: int
 
     def start(self, options: Options) -> Any:
         """The empty state of one segment."""
@@ -68,44 +78,13 @@ class Audio:
     """The context of a shorter stretch of the same segment, for an incremental verifier to extend."""
     phrases: tuple[str, ...] = ()
     """Hotwords that seem to be spoken here, for a verifier that takes a prompt."""
-
-
-Path = tuple[int, ...]
-"""A hypothesis inside a context: the cache slots of its tokens, in order.
-
-Slots are written once and shared, so rolling back is slicing a path and reordering a beam moves nothing.
-"""
-
-
-@dataclass(frozen=True, slots=True)
-class Branch:
-    """Tokens to append to a path."""
-
-    path: Path
-    tokens: Sequence[int]
-    scored: int
-    """How many of the last tokens need the distribution of what follows them."""
-
-
-@dataclass(frozen=True, slots=True)
-class Extension:
-    context: Any
-    branches: Sequence[Branch]
-
-
-@dataclass(frozen=True, slots=True)
-class Scores:
-    path: Path
-    """The branch's path with its tokens appended."""
-    log_probs: NDArray[np.float32]
-    """[scored, vocabulary]. Tokens that can never be text are at -inf."""
+    language: str | None = None
+    """The language to write, for a verifier that must be told."""
 
 
 class Verifier(Protocol):
     end_token: int
     max_tokens: int
-    incremental: bool
-    """New audio extends a context and keeps its paths valid. Otherwise each `listen` starts afresh."""
 
     def listen(self, audio: list[Audio]) -> list[Any]:
         """Prepare a context for each stretch of audio."""
@@ -120,8 +99,8 @@ class Verifier(Protocol):
 class Bridge(Hashable, Protocol):
     """Between the drafter's labels and the verifier's tokens."""
 
-    punctuates: bool
-    """The verifier adds case and punctuation, so even a confident draft is not final text."""
+    cased: bool
+    """The verifier's tokens tell capitals from small letters."""
     separators: tuple[int, ...]
     """Labels that only part words. Alignment treats them as blanks, and `labels` leaves them out."""
 
@@ -141,18 +120,50 @@ class Bridge(Hashable, Protocol):
         """A hotword's tokens in mid-sentence, or none if the model cannot write it."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Abilities:
+    final_from_chunks: bool = False
+    """A final builds on the live chunks. Otherwise they only feed partials, and it is encoded whole."""
+    shares_encoder: bool = False
+    """The verifier reads the drafter's states, so it hears only what has settled in the draft."""
+    shares_vocabulary: bool = False
+    """The verifier's tokens are the drafter's labels."""
+    incremental: bool = False
+    """New audio extends a context and keeps its paths valid. Otherwise each `listen` starts afresh."""
+    takes_prompt: bool = False
+    """The verifier can be told of hotwords before it writes."""
+    punctuates: bool = False
+    """The verifier adds punctuation, so even a confident draft is not final text."""
+    reads_backward: bool = False
+    """The verifier has a twin, its `backward`, which reads a text from the last token to the first."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Family:
     name: str
     language: str | None
-    drafter: Drafter
+    """What its segments are taken to be in."""
+    clock: Clock
+    drafter: Drafter | None
     verifier: Verifier
     bridge: Bridge
+    abilities: Abilities
     decoders: Mapping[str, Mapping[str, Any]]
-    """The decoders that work with this model, the default first, each with its option defaults."""
+    """The decoders that work with this model, the default first, each with its options and tuning."""
     max_segment_s: float
     no_speech: Callable[[Any], float] = lambda context: 0.0
     """The verifier's own belief that a context, once extended, holds no speech."""
+
+    def in_force(self, options: Options) -> Options:
+        """`options`, with neutral values for those that the decoder or this model would override."""
+        neutral: dict[str, Any] = {}
+        if options.decoder in ("attention", "greedy"):
+            neutral |= {"ctc_weight": 0.0, "gate_entropy": 0.0}
+        if options.decoder == "greedy":
+            neutral |= {"beam": 1, "nbest": 1}
+        if not self.abilities.reads_backward:
+            neutral["reverse_weight"] = 0.0
+        return options.updated(neutral)
 
     def check(self, options: Options) -> None:
         """Refuse options that this model could only ignore or fail on."""

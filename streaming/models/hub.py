@@ -9,9 +9,9 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import RemoteEntryNotFoundError
 from safetensors.torch import load_file
 
-from streaming.errors import ModelError
-from streaming.nn.runtime import Runtime
-from streaming.nn.weights import Weights
+from draftline.streaming.errors import ModelError
+from draftline.streaming.runtime.nn.runtime import Runtime
+from draftline.streaming.runtime.nn.weights import Weights
 
 
 def model_file(source: str, *names: str) -> Path:

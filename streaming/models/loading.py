@@ -3,23 +3,23 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from streaming.errors import ModelError
-from streaming.models import pair
-from streaming.models.family import Family
-from streaming.models.hub import model_json
-from streaming.nn.runtime import Runtime
+from draftline.streaming.errors import ModelError
+from draftline.streaming.models import pairing
+from draftline.streaming.models.family import Family
+from draftline.streaming.models.hub import model_json
+from draftline.streaming.runtime.nn.runtime import Runtime
 
 
 def load_family(model: str | None, drafter: str | None, language: str | None, runtime: Runtime) -> Family:
     if model is None:
-        model = "wenet/wenetspeech" if language == "zh" and drafter is None else pair.DEFAULT_VERIFIER
+        model = "wenet/wenetspeech" if language == "zh" and drafter is None else pairing.DEFAULT_VERIFIER
     kind = _kind(model)
     if kind == "whisper":
-        return pair.load(model, drafter, language, runtime)
+        return pairing.load(model, drafter, language, runtime)
     if drafter is not None:
         raise ModelError(f"{model} drafts with its own CTC head: a drafter goes only beside Whisper")
     if kind == "wenet":
-        from streaming.models import wenet
+        from draftline.streaming.models import wenet
 
         family = wenet.load(model, runtime)
         if language and family.language not in (None, language):
@@ -30,10 +30,10 @@ def load_family(model: str | None, drafter: str | None, language: str | None, ru
             raise ModelError(
                 f"{model} needs the granite extra: in Draftline's folder, pip install '.[granite]'"
             )
-        from streaming.models import granite
+        from draftline.streaming.models import granite
 
         return granite.load(model, language, runtime)
-    remedy = "pass it as the drafter" if kind == "wav2vec2" else "use Whisper, WeNet or Granite Speech"
+    remedy = "pass it as the drafter" if kind in pairing.DRAFTERS else "use Whisper, WeNet or Granite Speech"
     raise ModelError(f"{model} is a {kind} model: {remedy}")
 
 

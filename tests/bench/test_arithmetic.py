@@ -8,19 +8,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from frontends.bench.analysis import analyse
-from frontends.bench.budgets import misses, parse_budget
-from frontends.bench.capacity import highest_passing, next_count
-from frontends.bench.clips import Clip, Timed
-from frontends.bench.figures import percentile, summarise
-from frontends.bench.replay import Log
-from frontends.bench.report import print_table, to_dict
-from frontends.bench.resources import Usage
-from frontends.bench.runs import Bench
-from frontends.bench.tapes import Plan, Track, make_tapes, packets
-from frontends.bench.targets import Result
-from frontends.bench.words import timed_words
-from streaming.errors import OptionError
+from draftline.frontends.bench.analysis import analyse
+from draftline.frontends.bench.budgets import misses, parse_budget
+from draftline.frontends.bench.capacity import highest_passing, next_count
+from draftline.frontends.bench.clips import Clip, Timed
+from draftline.frontends.bench.figures import percentile, summarise
+from draftline.frontends.bench.replay import Log
+from draftline.frontends.bench.report import print_table, to_dict
+from draftline.frontends.bench.resources import Usage
+from draftline.frontends.bench.runs import Bench
+from draftline.frontends.bench.tapes import Plan, Track, make_tapes, packets
+from draftline.frontends.bench.targets import Result
+from draftline.frontends.bench.words import timed_words
+from draftline.streaming.errors import OptionError
 
 RATE = 1000
 

@@ -14,8 +14,8 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
-from frontends.bench.clips import BUNDLED, find_clips
-from frontends.cli import main
+from draftline.frontends.bench.clips import BUNDLED, find_clips
+from draftline.frontends.cli.main import main
 from tests.server.harness import running
 
 TOKEN = "a-test-token"
@@ -91,7 +91,7 @@ def check_measured(run):
 
 
 def test_in_process_with_a_table_a_file_and_a_plot(manifest, recognizer, monkeypatch, tmp_path, capsys):
-    monkeypatch.setattr("frontends.commands.bench.load_recognizer", lambda _: recognizer)
+    monkeypatch.setattr("draftline.frontends.cli.bench.load_recognizer", lambda _: recognizer)
     output, plot = tmp_path / "new/run.json", tmp_path / "run.svg"
     flags = [manifest(), *SHORT, "--streams", "2", "--output", output, "--plot", plot, "--budget", "error=20"]
     assert main(["bench", *map(str, flags)]) == 0
@@ -250,7 +250,7 @@ def test_the_wrong_protocol_is_named(bench, manifest, name):
     ],
 )
 def test_mistakes_are_refused_before_any_model_loads(bench, monkeypatch, arguments, message):
-    monkeypatch.delattr("frontends.commands.bench.load_recognizer")
+    monkeypatch.delattr("draftline.frontends.cli.bench.load_recognizer")
     status, _, err = bench(*arguments)
     assert status == 1
     assert message in err

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from frontends import cli
-from streaming import Recognizer
+from draftline import Recognizer
+from draftline.frontends.cli import main as cli
 from tests.cli.sample import RATE, SAMPLE, save, speech
 from tests.support import program
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import soundfile
 
-from frontends.scoring import count_errors
+from draftline.frontends.evaluation.scoring import count_errors
 
 ROOT = Path(__file__).resolve().parents[2]
 SAMPLE = ROOT / "demo" / "sample.flac"
-COMMAND = [sys.executable, "-m", "frontends"]
+COMMAND = [sys.executable, "-m", "draftline"]
 RATE = 16_000
 SENTENCES = [
     "It was a quiet morning at the office.",

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import soxr
 
-from frontends.audio_files import AudioFile, read_audio
-from streaming import AudioError
+from draftline import AudioError
+from draftline.frontends.audio.files import AudioFile, read_audio
 from tests.cli.sample import RATE, SAMPLE, save, speech
 
 CLEAN = speech()

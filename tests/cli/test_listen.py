@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from frontends.commands.listen import warn_if_muted
+from draftline.frontends.cli.listen import warn_if_muted
 from tests.cli.sample import COMMAND, ROOT, assert_says, save, speech
 from tests.server.harness import running
 from tests.support import program
@@ -155,7 +155,7 @@ def test_no_portaudio_gives_the_remedy():
     script = """
 import ctypes.util, sys
 ctypes.util.find_library = lambda name: None
-from frontends.cli import main
+from draftline.frontends.cli.main import main
 sys.exit(main(["listen"]))
 """
     if sys.platform != "linux":

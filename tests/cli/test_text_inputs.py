@@ -8,12 +8,12 @@ import jiwer
 import pytest
 from hypothesis import given, strategies
 
-from configs import load_config, preset_names
-from frontends import cli
-from frontends.commands.common import file_options, session_options
-from frontends.manifests import ManifestError, read_manifest
-from frontends.scoring import Errors, choose_metric, count_errors
-from streaming import OptionError
+from draftline import OptionError
+from draftline.frontends.cli import main as cli
+from draftline.frontends.console.flags import file_options, session_options
+from draftline.frontends.evaluation.manifests import ManifestError, read_manifest
+from draftline.frontends.evaluation.scoring import Errors, choose_metric, count_errors
+from draftline.streaming.presets import load_config, preset_names
 
 
 @pytest.fixture(params=[("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", " \n\n")])
@@ -170,7 +170,7 @@ def test_errors_are_counted_as_jiwer_counts_them(reference, hypothesis):
 def test_help_does_not_import_torch():
     script = """
 import contextlib, sys
-from frontends import cli
+from draftline.frontends.cli import main as cli
 for command in [], ["transcribe"], ["listen"], ["eval"]:
     with contextlib.suppress(SystemExit):
         cli.main([*command, "--help"])

@@ -8,10 +8,10 @@ import numpy as np
 import pysubs2
 import pytest
 
-from frontends import recordings
-from frontends.archive import find_recordings, transcript_paths
-from frontends.recognition import paced
-from frontends.recordings import Recording, transcribe_together
+from draftline.frontends.recognition import recordings
+from draftline.frontends.recognition.archive import find_recordings, transcript_paths
+from draftline.frontends.recognition.conversation import paced
+from draftline.frontends.recognition.recordings import Recording, transcribe_together
 from tests.cli.sample import COMMAND, RATE, ROOT, SAMPLE, assert_says, save, speech
 
 pytestmark = pytest.mark.usefixtures("loaded")

@@ -6,11 +6,11 @@ import random
 import pysubs2
 import pytest
 
-from frontends.formats import event_from_dict, event_to_dict
-from frontends.speakers import Spoken, TimeOrder
-from frontends.subtitles import LINE_COLUMNS, MAX_CUE_S, columns
-from frontends.transcripts import WRITERS, render
-from streaming import Alternative, Final, Partial, Stats, Word
+from draftline import Alternative, Final, Partial, Stats, Word
+from draftline.frontends.transcripts.formats import event_from_dict, event_to_dict
+from draftline.frontends.transcripts.speakers import Spoken, TimeOrder
+from draftline.frontends.transcripts.subtitles import LINE_COLUMNS, MAX_CUE_S, columns
+from draftline.frontends.transcripts.writers import WRITERS, render
 
 
 def final(texts, start=0.0, step=0.3, index=0):

@@ -7,8 +7,8 @@ from contextlib import suppress
 import psutil
 
 from benchmarks.ray_nodes import PATIENCE_S, descendants
-from frontends.client import RemoteStream
-from streaming import Final
+from draftline import Final
+from draftline.frontends.client.stream import RemoteStream
 
 
 def controller():

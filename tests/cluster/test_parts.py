@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from frontends.cli import main, parse
-from frontends.cluster.archive import MAX_TASK_BYTES, in_order, split
-from frontends.cluster.model import Model
-from frontends.recordings import Recording, Update
+from draftline.frontends.cli.main import main, parse
+from draftline.frontends.cluster.archive import MAX_TASK_BYTES, in_order, split
+from draftline.frontends.cluster.model import Model
+from draftline.frontends.recognition.recordings import Recording, Update
 
 SAMPLE = str(Path(__file__).resolve().parents[2] / "demo/sample.flac")
 

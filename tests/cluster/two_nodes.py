@@ -15,9 +15,9 @@ import yaml
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from benchmarks.ray_nodes import DRAFTLINE, PATIENCE_S, descendants, serving, two_nodes, wait_until
-from frontends.cli import main
-from frontends.cluster.flags import Replicas
-from streaming import Recognizer
+from draftline import Recognizer
+from draftline.frontends.cli.main import main
+from draftline.frontends.cluster.flags import Replicas
 from tests.cluster.helpers import (
     addresses_beyond_loopback,
     controller,
@@ -143,7 +143,7 @@ def test_the_config_file_scales_up_with_streams_and_drains_on_the_way_down(clust
     from ray import serve
     from ray.serve.schema import ServeDeploySchema
 
-    from frontends.cluster.application import autoscaling
+    from draftline.frontends.cluster.application import autoscaling
 
     config = yaml.safe_load((ROOT / "deploy/serve.yaml").read_text(encoding="utf-8"))
     with socket.create_server(("127.0.0.1", 0)) as spare:

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from streaming import Recognizer
+from draftline import Recognizer
 from tests.granite import tiny
 
 

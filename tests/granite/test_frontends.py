@@ -3,7 +3,7 @@ import json
 import pytest
 import soundfile
 
-from frontends import cli
+from draftline.frontends.cli import main as cli
 from tests.granite.tiny import CLIPS, SAMPLE, SPEECH, transcribe
 from tests.server import harness
 

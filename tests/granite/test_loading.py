@@ -5,8 +5,8 @@ import sys
 import pytest
 from safetensors.torch import load_file, save_file
 
-from streaming import Recognizer
-from streaming.errors import DraftlineError, ModelError
+from draftline import Recognizer
+from draftline.streaming.errors import DraftlineError, ModelError
 
 
 def edit_config(folder, change):

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 import torch
 
-from streaming import Recognizer
-from streaming.models.family import WILDCARD, Audio, Branch, Chunk, Extension
-from streaming.models.granite.features import StackedLogMel
+from draftline import Recognizer
+from draftline.streaming.models.family import WILDCARD, Audio, Chunk
+from draftline.streaming.models.granite.features import StackedLogMel
+from draftline.streaming.runtime.nn.branches import Branch, Extension
 from tests.granite.tiny import CLIPS, INSTRUCTION, SPEECH, reference_features
 
 

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from frontends.scoring import count_errors
-from streaming import Recognizer
+from draftline import Recognizer
+from draftline.frontends.evaluation.scoring import count_errors
 from tests.cli.sample import SENTENCES
 from tests.granite.tiny import SPEECH, STRICT, Reference, transcribe
 

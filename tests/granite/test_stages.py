@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import torch
 
-from configs import load_config
-from streaming import Recognizer
-from streaming.errors import OptionError
-from streaming.events import Partial, Stats
+from draftline import Recognizer
+from draftline.streaming.errors import OptionError
+from draftline.streaming.events import Partial, Stats
+from draftline.streaming.presets import load_config
 from tests.granite.tiny import BLOCK_FRAMES, CLIPS, SPEECH, STRICT, WHOLE, clip, finals, transcribe
 
 

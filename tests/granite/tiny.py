@@ -13,7 +13,7 @@ from transformers import (
 )
 from transformers.audio_utils import mel_filter_bank, spectrogram, window_function
 
-from streaming.events import Final
+from draftline.streaming.events import Final
 from tests.support import read_audio
 
 SAMPLE = Path(__file__).parents[2] / "demo" / "sample.flac"

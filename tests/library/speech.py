@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from frontends.scoring import count_errors
-from streaming import Final
+from draftline import Final
+from draftline.frontends.evaluation.scoring import count_errors
 from tests.support import manifest, read_audio
 
 RATE = 16000

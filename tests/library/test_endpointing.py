@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from streaming import Recognizer
-from streaming.models.pair.wav2vec2 import Wav2Vec2
-from streaming.models.pair.whisper import Whisper
+from draftline import Recognizer
+from draftline.streaming.models.wav2vec2.drafter import Wav2Vec2
+from draftline.streaming.models.whisper.verifier import Whisper
 from tests.library.speech import RATE, SENTENCES, errors, finals, recognise, sentence, silence, stream, text
 from tests.support import manifest, read_audio
 

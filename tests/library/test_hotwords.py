@@ -1,8 +1,8 @@
 import pytest
 
-from streaming import OptionError
-from streaming.decoders.respelling import respell
-from streaming.decoders.search import Span
+from draftline import OptionError
+from draftline.streaming.decoders.hotwords.respelling import respell
+from draftline.streaming.decoders.search import Span
 from tests.library.speech import SENTENCES, finals, recognise, sentence, text
 from tests.support import manifest, read_audio
 

@@ -10,19 +10,22 @@ import numpy as np
 import pytest
 import torch
 
-from streaming import AudioError, OptionError, Options, cache
-from streaming.decoders.alignment import Aligner
-from streaming.decoders.hotwords import Node, PhraseTrie
-from streaming.decoders.pruning import earned, prune
-from streaming.decoders.search import Span
-from streaming.draft import Draft
-from streaming.endpointing import cut_frame, ends_sentence, quietest
-from streaming.inlet import Inlet
-from streaming.models.family import Frames
-from streaming.nn.attention import KVCache
-from streaming.tasks import ask, run_together
-from streaming.text import group_pieces, join_words
-from streaming.threads import Team, spread
+from draftline import AudioError, OptionError, Options
+from draftline.streaming.decoders.alignment import Aligner
+from draftline.streaming.decoders.draft import Draft
+from draftline.streaming.decoders.hotwords.trie import Node, PhraseTrie
+from draftline.streaming.decoders.pruning import earned, prune
+from draftline.streaming.decoders.search import Span
+from draftline.streaming.languages import ENGLISH
+from draftline.streaming.models.family import Frames
+from draftline.streaming.runtime import cache
+from draftline.streaming.runtime.nn.attention import KVCache
+from draftline.streaming.runtime.tasks import ask, run_together
+from draftline.streaming.runtime.threads import Team, spread
+from draftline.streaming.segments.endpointing import cut_frame, quietest
+from draftline.streaming.segments.inlet import Inlet
+from draftline.streaming.text import group_pieces, join_words
+from draftline.streaming.tuning import AlignmentTuning
 
 seeds = pytest.mark.parametrize("seed", range(10))
 
@@ -32,7 +35,7 @@ def random_frames(rng, count, labels=3):
 
 
 def draft_of(log_probs):
-    draft = Draft(blank=0)
+    draft = Draft(0, 0.02)
     draft.append(Frames(log_probs, len(log_probs)))
     return draft
 
@@ -44,7 +47,7 @@ def collapse(path):
 @seeds
 def test_a_draft_built_in_chunks_equals_one_read_at_once(seed):
     rng = np.random.default_rng(seed)
-    draft, settled = Draft(blank=0), []
+    draft, settled = Draft(0, 0.02), []
     for _ in range(12):
         frames, keep = random_frames(rng, 6), int(rng.integers(0, 7))
         draft.append(Frames(frames, keep))
@@ -58,7 +61,11 @@ def test_a_draft_built_in_chunks_equals_one_read_at_once(seed):
 
 @seeds
 def test_alignment_finds_the_best_of_all_paths(seed):
-    aligner = Aligner(draft_of(random_frames(np.random.default_rng(seed), 6)), SimpleNamespace(separators=()))
+    aligner = Aligner(
+        draft_of(random_frames(np.random.default_rng(seed), 6)),
+        SimpleNamespace(separators=()),
+        AlignmentTuning(),
+    )
     steps = [np.diff(aligner.sums(label)) for label in range(3)]
 
     def regret(path):
@@ -250,7 +257,7 @@ def test_a_cut_falls_between_words(seed):
 
 
 def test_a_full_stop_after_a_dangling_word_does_not_end_a_sentence():
-    assert [ends_sentence(word, "en") for word in ("home.", 'home?"', "the.", "home,", "home...")] == [
+    assert [ENGLISH.sounds_finished(word) for word in ("home.", 'home?"', "the.", "home,", "home...")] == [
         True,
         True,
         False,

@@ -8,14 +8,15 @@ import torch
 import transformers
 from rapidfuzz.distance import Levenshtein
 
-from streaming import ModelError, Options, Recognizer
-from streaming.draft import Draft
-from streaming.models.family import Audio, Branch, Chunk, Extension
-from streaming.models.loading import load_family
-from streaming.models.pair import DEFAULT_DRAFTER, DEFAULT_VERIFIER
-from streaming.models.pair.wav2vec2 import Wav2Vec2
-from streaming.nn.attention import KVCache
-from streaming.nn.runtime import Runtime
+from draftline import ModelError, Options, Recognizer
+from draftline.streaming.decoders.draft import Draft
+from draftline.streaming.models.family import Audio, Chunk
+from draftline.streaming.models.loading import load_family
+from draftline.streaming.models.pairing import DEFAULT_DRAFTER, DEFAULT_VERIFIER
+from draftline.streaming.models.wav2vec2.drafter import Wav2Vec2
+from draftline.streaming.runtime.nn.attention import KVCache
+from draftline.streaming.runtime.nn.branches import Branch, Extension
+from draftline.streaming.runtime.nn.runtime import Runtime
 from tests.library.speech import SENTENCES, errors, recognise, sentence, text
 
 
@@ -90,7 +91,7 @@ def test_another_drafter_lets_whisper_write_its_language(tmp_path):
         Recognizer.load(drafter=tmp_path, language="el")
     russian = Recognizer.load(drafter=tmp_path, language="ru", precision="float32")
     verifier = russian.family.verifier
-    (context,) = verifier.listen([Audio(sentence(0), None)])
+    (context,) = verifier.listen([Audio(sentence(0), None, language="ru")])
     assert "<|ru|>" in verifier.tokenizer.decode(list(verifier.prompt(context)), skip_special_tokens=False)
     tokens = russian.family.bridge.phrase_tokens("Привет")
     assert "".join(letters[label] for t in tokens for label in russian.family.bridge.labels(t)) == "привет"
@@ -130,7 +131,7 @@ def test_chunked_equals_an_uncached_reference(reference, wav2vec2, chunk, lookah
     options = Options(chunk_frames=chunk, lookahead_frames=lookahead, left_frames=left)
     ends = [end for n in range(1, 20) if (end := drafter.samples_needed(n, options)) < len(samples)]
     ends.append(len(samples))
-    state, draft = drafter.start(options), Draft(drafter.blank)
+    state, draft = drafter.start(options), Draft(drafter.blank, 0.02)
     for start, end in zip([0, *ends], ends, strict=False):
         draft.append(drafter.encode([Chunk(state, samples[start:end], end == len(samples))])[0])
     expected = uncached(wav2vec2, samples, ends, lookahead, left)

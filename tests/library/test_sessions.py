@@ -10,8 +10,8 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from streaming import AudioError, Engine, ModelError, OptionError, Partial, Recognizer
-from streaming.decoders.speculation import Speculation
+from draftline import AudioError, Engine, ModelError, OptionError, Partial, Recognizer
+from draftline.streaming.decoders.ssd.speculation import Speculation
 from tests.library.speech import (
     RATE,
     SAMPLE,
@@ -181,7 +181,7 @@ def refuse(event, arguments):
     if event in ("socket.connect", "socket.getaddrinfo"):
         raise SystemExit(event)
 sys.addaudithook(refuse)
-from streaming import Recognizer
+from draftline import Recognizer
 Recognizer.load()
 assert "transformers" not in sys.modules
 """

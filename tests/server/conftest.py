@@ -1,6 +1,6 @@
 import pytest
 
-from streaming import Recognizer
+from draftline import Recognizer
 from tests.server.harness import running
 from tests.support import manifest, read_audio, shared
 

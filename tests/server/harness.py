@@ -13,10 +13,10 @@ from prometheus_client.parser import text_string_to_metric_families
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-from frontends.server.app import create_app
-from frontends.server.host import Host, listen
-from frontends.server.settings import Settings
-from streaming import Final
+from draftline import Final
+from draftline.frontends.server.app import create_app
+from draftline.frontends.server.host import Host, listen
+from draftline.frontends.server.settings import Settings
 
 PATIENCE_S = 60
 _HTTP = httpx.Client(trust_env=False, timeout=PATIENCE_S, limits=httpx.Limits(max_keepalive_connections=0))

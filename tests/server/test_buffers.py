@@ -9,9 +9,9 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from frontends.server.inbox import PAGE_BYTES, Inbox
-from frontends.server.outbox import Outbox
-from frontends.server.pcm import Pcm
+from draftline.frontends.server.inbox import PAGE_BYTES, Inbox
+from draftline.frontends.server.outbox import Outbox
+from draftline.frontends.server.pcm import Pcm
 
 
 @pytest.mark.parametrize(("encoding", "subtype"), [("mulaw", "ULAW"), ("alaw", "ALAW")])

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from frontends import client
-from frontends.client import RemoteStream, stream_url
-from frontends.wire import ServerError
-from streaming import AudioError, Final, OptionError
+from draftline import AudioError, Final, OptionError
+from draftline.frontends.client import stream as client
+from draftline.frontends.client.stream import RemoteStream, stream_url
+from draftline.frontends.wire.terms import ServerError
 from tests.server.harness import PATIENCE_S, alone, running, silence, spaced
 
 
@@ -165,7 +165,11 @@ def test_addresses(address, url):
 
 
 def test_the_client_and_the_serve_command_import_no_torch():
-    code = "import sys, frontends.client, frontends.commands.serve; sys.exit('torch' in sys.modules)"
+    code = """
+import sys, draftline.frontends.cli.serve
+from draftline import Final, RemoteStream, ServerError, read_audio
+sys.exit('torch' in sys.modules)
+"""
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -14,8 +14,8 @@ import pytest
 import soundfile
 from websockets.exceptions import InvalidStatus
 
-from frontends.server.stream import MAX_BACKLOG_S
-from streaming import Engine, Session
+from draftline import Engine, Session
+from draftline.frontends.server.stream import MAX_BACKLOG_S
 from tests.server.harness import (
     PATIENCE_S,
     alone,
@@ -90,7 +90,7 @@ def test_a_blocked_model_leaves_the_loop_free_and_a_fast_senders_pings_answered(
 
 @pytest.mark.parametrize(("backpressure", "code"), [(True, 1000), (False, 1009)])
 def test_a_sender_that_is_too_far_ahead_waits_or_fails(small, gate, monkeypatch, backpressure, code):
-    monkeypatch.setattr("frontends.server.inbox.PAGE_BYTES", 1000)
+    monkeypatch.setattr("draftline.frontends.server.inbox.PAGE_BYTES", 1000)
     with (
         running(small, max_upload_bytes=1000, backpressure=backpressure) as server,
         server.stream() as stream,

@@ -4,9 +4,9 @@ import httpx
 import pytest
 from websockets.exceptions import InvalidStatus
 
-from frontends.server.app import create_app
-from frontends.server.settings import Settings
-from streaming import OptionError
+from draftline import OptionError
+from draftline.frontends.server.app import create_app
+from draftline.frontends.server.settings import Settings
 from tests.server.harness import running
 
 SOCKETS = ["/v1/stream", "/", "/v1/listen"]

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
-from streaming.options import OPTION_NAMES
+from draftline.streaming.options import OPTION_NAMES
 from tests.server.harness import receive_all, silence, wav
 
 seeded = settings(derandomize=True, max_examples=80, deadline=None, suppress_health_check=list(HealthCheck))

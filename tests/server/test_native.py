@@ -5,7 +5,7 @@ import pytest
 import soundfile
 import soxr
 
-from frontends.formats import event_to_dict
+from draftline.frontends.transcripts.formats import event_to_dict
 from tests.server.harness import (
     alone,
     finals,

@@ -6,7 +6,7 @@ import pysubs2
 import pytest
 import soundfile
 
-from frontends.formats import transcript_text
+from draftline.frontends.transcripts.formats import transcript_text
 from tests.server.harness import alone, running, silence, spaced, wait_until, wav
 
 PATH = "/v1/audio/transcriptions"

@@ -59,7 +59,7 @@ def download(page, button):
 
 def test_live_captions_from_the_microphone(page, monkeypatch):
     # On a busy machine the server would rightly leave every partial uncorrected.
-    monkeypatch.setattr("frontends.server.policy.SHED_LAG_S", PATIENCE_S)
+    monkeypatch.setattr("draftline.frontends.server.policy.SHED_LAG_S", PATIENCE_S)
     page.evaluate(WATCH_STATES)
     page.click("#listen")
     expect(page.locator(".line:not(.open)").last).to_contain_text(re.compile("door|went"))

@@ -4,7 +4,14 @@ import random
 
 import pytest
 
-from frontends.server.policy import BATCH_AUDIO_S, PACE, SHARED_SPARE_STEP_S, SHED_LAG_S, Policy, Turn
+from draftline.frontends.server.policy import (
+    BATCH_AUDIO_S,
+    PACE,
+    SHARED_SPARE_STEP_S,
+    SHED_LAG_S,
+    Policy,
+    Turn,
+)
 
 TICK_S = 0.01
 CHUNK_S = 0.32

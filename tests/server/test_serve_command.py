@@ -9,7 +9,7 @@ import sys
 import pytest
 from websockets.sync.client import connect
 
-from frontends.cli import main
+from draftline.frontends.cli.main import main
 from tests.server.harness import PATIENCE_S, finals, pcm, receive_all, receive_until, send
 from tests.support import program, shared
 
@@ -20,7 +20,7 @@ def test_tls_a_token_a_quiet_log_and_sigterm(tmp_path, mandarin):
     request += ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
     subprocess.run(request, check=True, capture_output=True)
     (tmp_path / "token").write_bytes(b"\xef\xbb\xbfs3cret\r\n")
-    command = [sys.executable, "-m", "frontends", "serve", "--model", shared("wenet-fixture/trained")]
+    command = [sys.executable, "-m", "draftline", "serve", "--model", shared("wenet-fixture/trained")]
     command += ["--port", "0", "--threads", "1", "--max-streams", "2", "--stall-s", "600"]
     command += ["--tls-cert", certificate, "--tls-key", key, "--token-file", tmp_path / "token"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
@@ -61,7 +61,7 @@ def test_tls_a_token_a_quiet_log_and_sigterm(tmp_path, mandarin):
 )
 def test_bad_settings_are_refused_before_anything_listens(flags, cause, capsys, monkeypatch):
     monkeypatch.delenv("DRAFTLINE_TOKEN", raising=False)
-    monkeypatch.setattr("frontends.server.host.listen", None)
+    monkeypatch.setattr("draftline.frontends.server.host.listen", None)
     assert main(["serve", *flags]) == 1
     assert cause in capsys.readouterr().err
 

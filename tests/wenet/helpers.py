@@ -4,13 +4,13 @@ from functools import cache
 
 import torch
 
-from streaming.draft import Draft
-from streaming.models import wenet
-from streaming.models.family import Chunk
-from streaming.nn.runtime import Runtime
-from streaming.options import Options
-from streaming.tasks import ask, run_alone
-from streaming.text import join_words
+from draftline.streaming.decoders.draft import Draft
+from draftline.streaming.models import wenet
+from draftline.streaming.models.family import Chunk
+from draftline.streaming.options import Options
+from draftline.streaming.runtime.nn.runtime import Runtime
+from draftline.streaming.runtime.tasks import ask, run_alone
+from draftline.streaming.text import join_words
 from tests.support import manifest, read_audio, shared
 
 MODELS = ("trained", "old-conv2d6", "old-unified")
@@ -27,7 +27,7 @@ def utterances():
 
 
 def options_for(family, decoder="sasd", **changes):
-    return Options(decoder=decoder, **{**family.decoders[decoder], **changes})
+    return Options(decoder=decoder).updated({**family.decoders[decoder], **changes})
 
 
 def chunk_ends(drafter, samples, options):
@@ -56,7 +56,7 @@ def joined(chunks):
 
 def search_chunks(search, chunks):
     """A task that gives the search's reading, and the draft."""
-    draft = Draft(0)
+    draft = Draft(0, 0.04)
     for frames, heard in chunks[:-1]:
         draft.append(frames)
         yield from search.advance(draft, heard)

@@ -7,10 +7,11 @@ import jiwer
 import numpy as np
 import pytest
 
-from streaming import Final, Partial, Recognizer
-from streaming.decoders.registry import new_search
-from streaming.nn.attention import KVCache
-from streaming.tasks import run_alone
+from draftline import Final, Partial, Recognizer
+from draftline.streaming.decoders.registry import new_search
+from draftline.streaming.languages import Language
+from draftline.streaming.runtime.nn.attention import KVCache
+from draftline.streaming.runtime.tasks import run_alone
 from tests.wenet.helpers import encoded_utterances, family, options_for, search_chunks, text, utterances
 
 
@@ -39,7 +40,7 @@ def error_rate(rows, texts):
 def test_baselines_give_wenets_text(decoder, mode, key, chunk_frames):
     options, same = options_for(family(), decoder), 0
     for row, chunks in zip(utterances(), encoded_utterances("float32", chunk_frames), strict=True):
-        reading, _ = run_alone(search_chunks(new_search(family(), options), chunks))
+        reading, _ = run_alone(search_chunks(new_search(family(), options, Language()), chunks))
         same += text(reading.hypotheses[0]) == row["wenet"][key][mode]
     assert same >= 297
 

@@ -5,11 +5,12 @@ import pytest
 import torch
 
 from benchmarks.wenet_peer import save_random_model, settings
-from streaming.models import wenet
-from streaming.models.family import Audio, Branch, Extension
-from streaming.nn.runtime import Runtime
-from streaming.options import Options
-from streaming.tasks import run_alone
+from draftline.streaming.models import wenet
+from draftline.streaming.models.family import Audio
+from draftline.streaming.options import Options
+from draftline.streaming.runtime.nn.branches import Branch, Extension
+from draftline.streaming.runtime.nn.runtime import Runtime
+from draftline.streaming.runtime.tasks import run_alone
 from tests.support import read_audio, shared
 from tests.wenet.helpers import encode, joined
 

@@ -9,12 +9,12 @@ import sentencepiece
 import torch
 import yaml
 
-from streaming import Final, ModelError, Recognizer
-from streaming.models import wenet
-from streaming.models.wenet.vocabulary import Vocabulary
-from streaming.nn.runtime import Runtime
-from streaming.options import Options
-from streaming.tasks import run_alone
+from draftline import Final, ModelError, Recognizer
+from draftline.streaming.models import wenet
+from draftline.streaming.models.wenet.vocabulary import Vocabulary
+from draftline.streaming.options import Options
+from draftline.streaming.runtime.nn.runtime import Runtime
+from draftline.streaming.runtime.tasks import run_alone
 from tests.support import shared
 from tests.wenet.helpers import encode, family, joined, utterances
 

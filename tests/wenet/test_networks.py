@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from streaming.models.family import Audio, Branch, Chunk, Extension
-from streaming.options import Options
-from streaming.tasks import run_alone, run_together
+from draftline.streaming.models.family import Audio, Chunk
+from draftline.streaming.options import Options
+from draftline.streaming.runtime.nn.branches import Branch, Extension
+from draftline.streaming.runtime.tasks import run_alone, run_together
 from tests.support import shared
 from tests.wenet.helpers import MODELS, encode, family, joined, utterances
 

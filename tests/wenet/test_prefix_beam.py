@@ -4,8 +4,8 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from streaming.decoders.hotwords import PhraseTrie
-from streaming.decoders.prefix_beam import PrefixBeam
+from draftline.streaming.decoders.hotwords.trie import PhraseTrie
+from draftline.streaming.decoders.rescore.prefix_beam import PrefixBeam
 
 
 @pytest.mark.parametrize("seed", range(10))

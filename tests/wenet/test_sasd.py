@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 import torch
 
-from streaming.decoders.sasd import SasdSearch
-from streaming.draft import Draft
-from streaming.models.family import Audio, Branch, Extension, Frames, Scores
-from streaming.tasks import run_alone, run_together
+from draftline.streaming.decoders.draft import Draft
+from draftline.streaming.decoders.sasd import SasdSearch
+from draftline.streaming.languages import Language
+from draftline.streaming.models.family import Audio, Frames
+from draftline.streaming.runtime.nn.branches import Branch, Extension, Scores
+from draftline.streaming.runtime.tasks import run_alone, run_together
 from tests.wenet.helpers import encoded_utterances, family, options_for, search_chunks, text
 
 BLANK, UNKNOWN, END = 0, 1, 2
@@ -43,7 +45,7 @@ def random_peaks(seed, doubtful=0.4, count=None):
 
 def search(chunks, model=None, **changes):
     model = model or family()
-    return run_alone(search_chunks(SasdSearch(model, options_for(model, **changes)), chunks))
+    return run_alone(search_chunks(SasdSearch(model, options_for(model, **changes), Language()), chunks))
 
 
 def written(tokens):
@@ -66,7 +68,7 @@ def test_the_length_and_the_confident_tokens_are_the_drafts(seed, changes):
 @seeds
 def test_with_nothing_doubtful_the_verifier_is_never_called(seed):
     class Absent:
-        incremental = True
+        pass
 
     chunks = chunked(random_peaks(seed, doubtful=0), seed)
     reading, draft = search(chunks, replace(family(), verifier=Absent()))
@@ -76,8 +78,6 @@ def test_with_nothing_doubtful_the_verifier_is_never_called(seed):
 
 class Uncached:
     """Runs each hypothesis whole in a new context. A path holds each token and the frames that it heard."""
-
-    incremental = True
 
     def __init__(self, verifier):
         self.verifier, self.end_token, self.prompt = verifier, verifier.end_token, verifier.prompt
@@ -155,7 +155,7 @@ def test_streams_share_passes_and_keep_their_results():
     model = replace(family("trained", "int8"), verifier=counting)
     streams = encoded_utterances("int8", 16, 8)
     together = run_together(
-        [search_chunks(SasdSearch(model, options_for(model)), chunks) for chunks in streams]
+        [search_chunks(SasdSearch(model, options_for(model), Language()), chunks) for chunks in streams]
     )
     readings = [reading for reading, _ in together]
     assert len(counting.calls) < sum(reading.stats.passes for reading in readings) / 2
@@ -164,7 +164,7 @@ def test_streams_share_passes_and_keep_their_results():
 
 @seeds
 def test_a_cut_leaves_the_tokens_before_it(seed):
-    sasd, draft = SasdSearch(family(), options_for(family())), Draft(BLANK)
+    sasd, draft = SasdSearch(family(), options_for(family()), Language()), Draft(BLANK, 0.04)
     for frames, _ in chunked(random_peaks(seed, count=20), seed):
         draft.append(frames)
         run_alone(sasd.advance(draft, None))

@@ -4,9 +4,10 @@ import re
 
 import pytest
 
-from streaming import Final, Partial
-from streaming.decoders.sasd import SasdSearch
-from streaming.tasks import run_alone
+from draftline import Final, Partial
+from draftline.streaming.decoders.sasd import SasdSearch
+from draftline.streaming.languages import Language
+from draftline.streaming.runtime.tasks import run_alone
 from tests.support import manifest, read_audio
 from tests.wenet.helpers import encode, search_chunks
 
@@ -51,7 +52,7 @@ def test_the_verifier_can_say_that_there_was_no_speech(recognizer, samples):
     family, options = recognizer.family, recognizer.resolve(decoder="sasd", chunk_frames=-1)
     ((frames, speech),) = run_alone(encode(family.drafter, samples[:32000], options))
     heard, silent = (
-        run_alone(search_chunks(SasdSearch(family, options), [(frames, audio)]))[0].no_speech
+        run_alone(search_chunks(SasdSearch(family, options, Language()), [(frames, audio)]))[0].no_speech
         for audio in (speech, speech * 0)
     )
     assert heard < 0.2 < silent

@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from streaming import ModelError, Recognizer
-from streaming.models.wenet import download
+from draftline import ModelError, Recognizer
+from draftline.streaming.models.wenet import download
 from tests.support import shared
 
 NAME = "wenetspeech_u2pp_conformer_exp.tar.gz"

@@ -14,17 +14,17 @@ from typing import Any
 
 from starlette.websockets import WebSocket
 
-from frontends.downmix import Samples
-from frontends.server.connection import Connection, close_code
-from frontends.server.containers import LiveContainer
-from frontends.server.messages import field
-from frontends.server.protocols.deepgram_query import parse_query
-from frontends.server.service import Service, log
-from frontends.server.stream import Channel
-from frontends.wire import ServerError
-from streaming.errors import AudioError, OptionError
-from streaming.events import Event, Final, Partial, Word
-from streaming.text import join_words
+from draftline.frontends.audio.downmix import Samples
+from draftline.frontends.server.connection import Connection, close_code
+from draftline.frontends.server.containers import LiveContainer
+from draftline.frontends.server.messages import field
+from draftline.frontends.server.protocols.deepgram_query import parse_query
+from draftline.frontends.server.service import Service, log
+from draftline.frontends.server.stream import Channel
+from draftline.frontends.wire.terms import ServerError
+from draftline.streaming.errors import AudioError, OptionError
+from draftline.streaming.events import Event, Final, Partial, Word
+from draftline.streaming.text import join_words
 
 VERSION = version("draftline")
 CONTAINER_PACKET_S = 1.0

@@ -6,11 +6,11 @@ from typing import Any
 
 from starlette.datastructures import QueryParams
 
-from frontends.server.client_options import check_language
-from frontends.server.messages import flag, whole_number
-from frontends.server.pcm import Pcm
-from frontends.server.service import Service
-from frontends.wire import ServerError
+from draftline.frontends.server.client_options import check_language
+from draftline.frontends.server.messages import flag, whole_number
+from draftline.frontends.server.pcm import Pcm
+from draftline.frontends.server.service import Service
+from draftline.frontends.wire.terms import ServerError
 
 ENCODINGS = {"linear16": "s16le", "linear32": "f32le", "mulaw": "mulaw", "alaw": "alaw"}
 CONTAINERS = ("flac", "ogg-opus")

@@ -2,21 +2,20 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
 from starlette.websockets import WebSocket
 
-from frontends.formats import event_to_dict
-from frontends.server.connection import Connection, close_code
-from frontends.server.messages import field
-from frontends.server.pcm import Pcm
-from frontends.server.service import Service
-from frontends.server.stream import Channel
-from frontends.wire import HEARTBEAT_S, ServerError
-from streaming.errors import OptionError
-from streaming.events import Event, Partial
-from streaming.options import reject_unknown
+from draftline.frontends.server.connection import Connection, close_code
+from draftline.frontends.server.messages import field
+from draftline.frontends.server.pcm import Pcm
+from draftline.frontends.server.service import Service
+from draftline.frontends.server.stream import Channel
+from draftline.frontends.transcripts.formats import event_to_dict
+from draftline.frontends.wire.terms import HEARTBEAT_S, ServerError
+from draftline.streaming.errors import OptionError
+from draftline.streaming.events import Event, Partial
+from draftline.streaming.options import OPTION_NAMES, reject_unknown
 
 START_KEYS = ("type", "sample_rate", "encoding", "channels", "options", "resume")
 MAX_NAME_CHARACTERS = 100
@@ -85,7 +84,7 @@ class Native(Connection):
         await self.open(self.pcm.sample_rate, field(message, "options", dict[str, Any]()), channels)
         family = self.service.recognizer.family
         # The server's own hotwords may be the names of other people.
-        options = {name: value for name, value in asdict(self.stream.options).items() if name != "hotwords"}
+        options = {name: self.stream.options.get(name) for name in OPTION_NAMES if name != "hotwords"}
         self.outbox.put(
             {"type": "ready", "model": family.name, "language": family.language, "options": options}
         )

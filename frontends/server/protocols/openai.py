@@ -17,17 +17,17 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response, StreamingResponse
 from starlette.types import Message, Receive, Scope, Send
 
-from frontends.formats import segment_to_dict, transcript_text, words_to_dicts
-from frontends.server.client_options import check_language
-from frontends.server.messages import error_body, flag, refusal
-from frontends.server.racing import race
-from frontends.server.service import Service
-from frontends.server.upload import Upload
-from frontends.transcripts import render
-from frontends.wire import ServerError
-from streaming.events import Final
-from streaming.options import MAX_HOTWORD_CHARACTERS, MAX_HOTWORDS
-from streaming.text import join_words
+from draftline.frontends.server.client_options import check_language
+from draftline.frontends.server.messages import error_body, flag, refusal
+from draftline.frontends.server.racing import race
+from draftline.frontends.server.service import Service
+from draftline.frontends.server.upload import Upload
+from draftline.frontends.transcripts.formats import segment_to_dict, transcript_text, words_to_dicts
+from draftline.frontends.transcripts.writers import render
+from draftline.frontends.wire.terms import ServerError
+from draftline.streaming.events import Final
+from draftline.streaming.options import MAX_HOTWORD_CHARACTERS, MAX_HOTWORDS
+from draftline.streaming.text import join_words
 
 FORMATS = ("json", "text", "srt", "vtt", "verbose_json")
 MAX_FIELD_BYTES = 16_384

@@ -7,15 +7,15 @@ from typing import Any
 
 from starlette.websockets import WebSocket
 
-from frontends.server.client_options import MAX_BEAM
-from frontends.server.connection import Connection, close_code
-from frontends.server.messages import field, whole_number
-from frontends.server.pcm import Pcm
-from frontends.server.service import Service
-from frontends.server.stream import Channel
-from frontends.wire import ServerError
-from streaming.events import Event, Partial, Word
-from streaming.text import join_words
+from draftline.frontends.server.client_options import MAX_BEAM
+from draftline.frontends.server.connection import Connection, close_code
+from draftline.frontends.server.messages import field, whole_number
+from draftline.frontends.server.pcm import Pcm
+from draftline.frontends.server.service import Service
+from draftline.frontends.server.stream import Channel
+from draftline.frontends.wire.terms import ServerError
+from draftline.streaming.events import Event, Partial, Word
+from draftline.streaming.text import join_words
 
 PAUSE_S = 1.0
 """WeNet's endpoint. A client without continuous decoding would lose what follows a shorter one."""
@@ -75,7 +75,7 @@ class Wenet(Connection):
         nbest = min(max(field(message, "nbest", 1), 1), MAX_BEAM)
         recognizer, own = self.service.recognizer, self.service.defaults
         options = {"nbest": nbest, "beam": max(own.beam, nbest)}
-        rate = whole_number(self.socket.query_params, "sample_rate", recognizer.family.drafter.sample_rate)
+        rate = whole_number(self.socket.query_params, "sample_rate", recognizer.family.clock.sample_rate)
         self.pcm = Pcm("s16le", rate)
         await self.open(rate, options, [Channel()])
         self.outbox.put({"status": "ok", "type": "server_ready"})

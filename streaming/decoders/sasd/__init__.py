@@ -3,6 +3,6 @@
 After Wu et al., "Accelerating End-to-End ASR via Semi-Autoregressive Speculative Decoding" (2026).
 """
 
-from streaming.decoders.sasd.search import SasdSearch
+from draftline.streaming.decoders.sasd.search import SasdSearch
 
 __all__ = ["SasdSearch"]

@@ -7,16 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streaming.decoders.hotwords import Node, PhraseTrie
-from streaming.decoders.pruning import earned, prune
-from streaming.models.family import Audio, Branch, Extension, Family, Path, Scores
-from streaming.options import Options
-from streaming.tasks import Task, ask
-
-_MARGIN = 5.0
-"""A hypothesis this far behind the best is not worth the verifier's time."""
-_MEMORY = 3
-"""Hypotheses that end in this many equal choices go on alike, so only the best of them is kept."""
+from draftline.streaming.decoders.hotwords.trie import Node, PhraseTrie
+from draftline.streaming.decoders.pruning import earned, prune
+from draftline.streaming.models.family import Audio, Family
+from draftline.streaming.options import Options
+from draftline.streaming.runtime.nn.branches import Branch, Extension, Path, Scores
+from draftline.streaming.runtime.tasks import Task, ask
 
 
 class Choice(NamedTuple):
@@ -44,14 +40,15 @@ class Beam:
         self.phrases = phrases
         self.hypotheses = [Hypothesis(phrases.root)]
         self.width = max(options.beam, options.nbest)
-        self.margin = _MARGIN if options.nbest == 1 else np.inf
+        self.margin = options.sasd.beam_margin_nats if options.nbest == 1 else np.inf
         self.attention_weight = 1 - options.ctc_weight
         self.passes = 0
         self._verifier = family.verifier
         self._searched = 0
         self.context: Any = None
         self._unheard: Audio | None = None
-        self._recent = -_MEMORY if options.nbest == 1 else 0
+        self._memory = options.sasd.memory
+        self._recent = -self._memory if options.nbest == 1 else 0
 
     def hear(self, audio: Audio) -> None:
         """Let later passes hear `audio`. The verifier gets it only if there is one."""
@@ -103,7 +100,7 @@ class Beam:
             or any(h.phrase is not leader.phrase for h in self.hypotheses)
         ):
             return 0
-        return sum(len(choice.tokens) for choice in leader.choices[self._searched + _MEMORY :])
+        return sum(len(choice.tokens) for choice in leader.choices[self._searched + self._memory :])
 
     def _read(self, surplus: int, *, leader_reads_on: bool = False) -> Task[list[NDArray[np.float32]]]:
         """One pass over each hypothesis but its last `surplus` tokens, which earn no score."""

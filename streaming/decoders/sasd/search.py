@@ -1,19 +1,20 @@
 """The walk along the draft, whatever its unit."""
 
 from collections.abc import Sequence
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
-from streaming.decoders.hotwords import likely_phrases, phrase_trie
-from streaming.decoders.pruning import earned
-from streaming.decoders.sasd.beam import Beam, Choice, Hypothesis
-from streaming.decoders.sasd.tokens import TokenUnits
-from streaming.decoders.sasd.words import WordUnits
-from streaming.decoders.search import Reading, Span
-from streaming.draft import Draft, DraftToken
-from streaming.events import Stats
-from streaming.models.family import Audio, Family, Samples
-from streaming.options import Options
-from streaming.tasks import Task
+from draftline.streaming.decoders.draft import Draft, DraftToken
+from draftline.streaming.decoders.hotwords.trie import likely_phrases, phrase_trie
+from draftline.streaming.decoders.pruning import earned
+from draftline.streaming.decoders.sasd.beam import Beam, Choice, Hypothesis
+from draftline.streaming.decoders.sasd.tokens import TokenUnits
+from draftline.streaming.decoders.sasd.words import WordUnits
+from draftline.streaming.decoders.search import Reading, Span
+from draftline.streaming.events import Stats
+from draftline.streaming.languages import Language
+from draftline.streaming.models.family import Audio, Family, Samples
+from draftline.streaming.options import Options
+from draftline.streaming.runtime.tasks import Task
 
 Unit = TypeVar("Unit", DraftToken, Span)
 
@@ -39,7 +40,8 @@ class Units(Protocol[Unit]):
 
 
 class _Walk(Generic[Unit]):
-    def __init__(self, family: Family, options: Options, units: Units[Unit]) -> None:
+    def __init__(self, family: Family, options: Options, language: Language, units: Units[Unit]) -> None:
+        self._language = language
         self._family = family
         self._options = options
         self._units: Units[Unit] = units
@@ -50,8 +52,12 @@ class _Walk(Generic[Unit]):
         """Walk the units that end within the first `frames` frames."""
         beam, units = self._beam, self._units
         bridge = self._family.bridge
-        phrases = likely_phrases(self._options.hotwords, draft, bridge) if bridge.punctuates else ()
-        beam.hear(Audio(samples, draft.states, phrases=phrases))
+        phrases = (
+            likely_phrases(self._options.hotwords, draft, bridge)
+            if self._family.abilities.takes_prompt
+            else ()
+        )
+        beam.hear(Audio(samples, draft.states, phrases=phrases, language=self._language.code))
         for unit in units.read(draft)[len(self._walked) :]:
             if unit.end > frames:
                 break
@@ -92,17 +98,18 @@ class _Walk(Generic[Unit]):
 class SasdSearch:
     """An incremental verifier keeps one walk for the whole segment. Any other needs a new one each time."""
 
-    def __init__(self, family: Family, options: Options) -> None:
+    def __init__(self, family: Family, options: Options, language: Language) -> None:
         self._family = family
         self._options = options
-        self._kept = (
-            _Walk(family, options, TokenUnits(family, options)) if family.verifier.incremental else None
-        )
+        self._language = language
+        self._kept = self._new_walk() if family.abilities.incremental else None
         self._corrected: list[Span] | None = None
         self._checked_samples = 0
 
-    def _new_walk(self) -> _Walk[Span]:
-        return _Walk(self._family, self._options, WordUnits(self._family, self._options))
+    def _new_walk(self) -> _Walk[Any]:
+        family, options = self._family, self._options
+        units: Units[Any] = (TokenUnits if family.abilities.shares_vocabulary else WordUnits)(family, options)
+        return _Walk(family, options, self._language, units)
 
     def _horizon(self, frames: int) -> int:
         # A token on the newest frame may go on, and the verifier judges better for hearing what follows.
@@ -114,7 +121,7 @@ class SasdSearch:
             self._corrected = None
 
     def correct(self, draft: Draft, samples: Samples) -> Task[None]:
-        interval = self._options.correction_interval_ms * self._family.drafter.sample_rate / 1000
+        interval = self._options.correction_interval_ms * self._family.clock.sample_rate / 1000
         if not self._kept and len(samples) - self._checked_samples >= interval:
             self._checked_samples = len(samples)
             walk = self._new_walk()

@@ -6,25 +6,24 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from streaming.decoders.sasd.beam import Beam, Choice
-from streaming.models.family import Branch, Bridge, Path
-from streaming.tasks import Task
+from draftline.streaming.decoders.sasd.beam import Beam, Choice
+from draftline.streaming.models.family import Bridge
+from draftline.streaming.options import Options
+from draftline.streaming.runtime.nn.branches import Branch, Path
+from draftline.streaming.runtime.tasks import Task
 
 _MARKS = re.compile("[,.?!;:，。？！、]+")
-_WORDS_A_PASS = 8
 
 
-def restyle(
-    choices: Sequence[Choice], bridge: Bridge, beam: Beam, hotwords: Sequence[str]
-) -> Task[list[Choice]]:
+def restyle(choices: Sequence[Choice], bridge: Bridge, beam: Beam, options: Options) -> Task[list[Choice]]:
     """The verifier reads the words as they stand, and again from each place where it would differ."""
     prompt = yield from beam.prompt()
-    fixed = {word for phrase in hotwords for word in phrase.split()}
+    fixed = {word for phrase in options.hotwords for word in phrase.split()}
     written: list[Choice] = []
     path: Path = ()
     while True:
         before = (*prompt, *(token for choice in written for token in choice.tokens))
-        ahead = choices[len(written) :][:_WORDS_A_PASS]
+        ahead = choices[len(written) :][: options.sasd.styled_words]
         guess = [token for choice in ahead for token in choice.tokens]
         path = path[: len(before) - 1]
         (scores,) = yield from beam.extend([Branch(path, [*before[len(path) :], *guess], len(guess) + 1)])

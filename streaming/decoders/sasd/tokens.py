@@ -7,16 +7,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from streaming.decoders.pruning import earned
-from streaming.decoders.sasd.beam import Beam, Choice, Hypothesis
-from streaming.decoders.search import Span, spans
-from streaming.draft import Draft, DraftToken
-from streaming.models.family import Bridge, Family
-from streaming.options import Options
-from streaming.tasks import Task, done
+from draftline.streaming.decoders.draft import Draft, DraftToken
+from draftline.streaming.decoders.pruning import earned
+from draftline.streaming.decoders.sasd.beam import Beam, Choice, Hypothesis
+from draftline.streaming.decoders.search import Span, spans
+from draftline.streaming.models.family import Bridge, Family
+from draftline.streaming.options import Options
+from draftline.streaming.runtime.tasks import Task, done
 
-_CTC_MARGIN = 8.0
-"""A token this much less likely than the best, in nats, does not sound like what was said."""
 _HAS_TEXT: WeakKeyDictionary[Bridge, NDArray[np.bool_]] = WeakKeyDictionary()
 
 
@@ -60,14 +58,15 @@ class TokenUnits:
     def _plausible(self, ctc: NDArray[np.float32], beam: Beam) -> NDArray[np.intp]:
         """The tokens with text that CTC has not ruled out, and any that would continue a hotword."""
         ctc = np.where(_has_text(self._bridge, len(ctc)), ctc, -np.inf)
-        likely = np.flatnonzero(ctc > ctc.max() - _CTC_MARGIN)
+        margin = self._options.sasd.ctc_margin_nats
+        likely = np.flatnonzero(ctc > ctc.max() - margin)
         if len(likely) < self._options.nbest:
             likely = np.array(_best(ctc, -np.inf, self._options.nbest))
         if not self._options.hotwords:
             return likely
         nodes = {h.phrase for h in beam.hypotheses} - {beam.phrases.root}
         first = beam.phrases.openings
-        first = first[ctc[first] > ctc.max() - 2 * _CTC_MARGIN]
+        first = first[ctc[first] > ctc.max() - 2 * margin]
         return np.unique([*likely, *first, *(token for node in nodes for token in node.children)])
 
     def words(self, choices: Sequence[Choice], units: Sequence[DraftToken]) -> list[Span]:

@@ -8,18 +8,16 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from streaming.decoders.alignment import Aligner, Place
-from streaming.decoders.pruning import earned
-from streaming.decoders.sasd.beam import Beam, Choice, Hypothesis
-from streaming.decoders.sasd.style import restyle
-from streaming.decoders.search import Span, draft_spans
-from streaming.draft import Draft
-from streaming.models.family import WILDCARD, Branch, Family, Frames, Path
-from streaming.options import Options
-from streaming.tasks import Task
-
-_PROPOSALS = 12
-"""How many of the verifier's likeliest tokens are tried at each step of a word."""
+from draftline.streaming.decoders.alignment import Aligner, Place
+from draftline.streaming.decoders.draft import Draft
+from draftline.streaming.decoders.pruning import earned
+from draftline.streaming.decoders.sasd.beam import Beam, Choice, Hypothesis
+from draftline.streaming.decoders.sasd.style import restyle
+from draftline.streaming.decoders.search import Span, draft_spans
+from draftline.streaming.models.family import WILDCARD, Family, Frames
+from draftline.streaming.options import Options
+from draftline.streaming.runtime.nn.branches import Branch, Path
+from draftline.streaming.runtime.tasks import Task
 
 
 class _Stem(NamedTuple):
@@ -37,6 +35,7 @@ class WordUnits:
         self._bridge = family.bridge
         self._end_token = family.verifier.end_token
         self._options = options
+        self._punctuates = family.abilities.punctuates
 
     def read(self, draft: Draft) -> Sequence[Span]:
         return draft_spans(self._bridge, draft.tokens)
@@ -74,17 +73,18 @@ class WordUnits:
         letters = [token for token in draft.tokens if token.label not in self._bridge.separators]
         start = max((token.end for token in letters if token.end <= unit.start), default=0)
         end = min((token.start for token in letters if token.start >= unit.end), default=len(draft))
-        stretch = Draft(draft.blank)
+        stretch = Draft(draft.blank, draft.frame_s)
         stretch.append(Frames(torch.from_numpy(draft.log_probs[start:end]), end - start))
-        return Aligner(stretch, self._bridge)
+        return Aligner(stretch, self._bridge, self._options.alignment)
 
     def _children(
         self, stem: _Stem, row: NDArray[np.float32], drafted: tuple[int, ...], aligner: Aligner, beam: Beam
     ) -> Iterator[_Stem]:
         phrase = beam.copied(stem.parent, Choice(stem.tokens, 0)).phrase
         hotwords = [*phrase.children, *(() if stem.tokens else beam.phrases.root.children)]
-        likeliest = np.argpartition(row, -_PROPOSALS)[-_PROPOSALS:].tolist()
-        likeliest += sorted(hotwords, key=lambda token: -row[token])[:_PROPOSALS]
+        proposals = self._options.sasd.proposals
+        likeliest = np.argpartition(row, -proposals)[-proposals:].tolist()
+        likeliest += sorted(hotwords, key=lambda token: -row[token])[:proposals]
         tokens = [token for token in likeliest if self._spells(token, first=not stem.tokens)]
         if stem.tokens == drafted[: len(stem.tokens)]:
             tokens += drafted[len(stem.tokens) :][:1]
@@ -133,6 +133,6 @@ class WordUnits:
         ]
 
     def write(self, choices: Sequence[Choice], units: Sequence[Span], beam: Beam) -> Task[list[Span]]:
-        if self._bridge.punctuates and choices:
-            choices = yield from restyle(choices, self._bridge, beam, self._options.hotwords)
+        if self._punctuates and choices:
+            choices = yield from restyle(choices, self._bridge, beam, self._options)
         return self.words(choices, units)

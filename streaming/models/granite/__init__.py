@@ -1,12 +1,12 @@
 """Granite Speech: the encoder's own CTC head drafts, and an LLM verifies from the same encoder pass."""
 
-from streaming.models.family import Family
-from streaming.models.granite.bridge import CodePointBridge
-from streaming.models.granite.checkpoint import read_checkpoint
-from streaming.models.granite.drafter import GraniteDrafter
-from streaming.models.granite.verifier import GraniteVerifier
-from streaming.nn.runtime import Runtime
-from streaming.options import reject_unknown
+from draftline.streaming.models.family import Abilities, Family
+from draftline.streaming.models.granite.bridge import CodePointBridge
+from draftline.streaming.models.granite.checkpoint import read_checkpoint
+from draftline.streaming.models.granite.drafter import GraniteDrafter
+from draftline.streaming.models.granite.verifier import GraniteVerifier
+from draftline.streaming.options import reject_unknown
+from draftline.streaming.runtime.nn.runtime import Runtime
 
 _LANGUAGES = ("en", "fr", "de", "es", "pt", "ja")
 _STREAMING = {"chunk_frames": 100, "max_segment_s": 30.0}
@@ -24,4 +24,14 @@ def load(source: str, language: str | None, runtime: Runtime) -> Family:
     reject_unknown([language] if language else [], _LANGUAGES, "Granite Speech language")
     model, tokenizer = read_checkpoint(source, runtime)
     drafter, verifier = GraniteDrafter(model.model.encoder), GraniteVerifier(model, tokenizer)
-    return Family(source, language, drafter, verifier, CodePointBridge(tokenizer), _DECODERS, 120.0)
+    return Family(
+        name=source,
+        language=language,
+        clock=drafter,
+        drafter=drafter,
+        verifier=verifier,
+        bridge=CodePointBridge(tokenizer),
+        abilities=Abilities(shares_encoder=True, takes_prompt=True),
+        decoders=_DECODERS,
+        max_segment_s=120.0,
+    )

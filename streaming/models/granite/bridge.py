@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from streaming.models.pair.bridge import SpellingBridge
+from draftline.streaming.models.bridges.spelling import SpellingBridge
 
 CODE_POINTS = 256
 """Labels below this are Latin-1. The rest are Katakana sounds, which are not how Japanese is written."""
@@ -21,7 +21,7 @@ class CodePointBridge(SpellingBridge):
             tokens: list[int] = backend.encode(text, add_special_tokens=False).ids
             return tokens if control.isdisjoint(tokens) else []
 
-        super().__init__(_SPELLING, encode, backend.decode, language="", punctuates=False)
+        super().__init__(_SPELLING, encode, backend.decode, language=None, cased=False)
 
     def label_pieces(self, labels: Sequence[int]) -> list[str]:
         return [_TEXT.get(label, "") for label in labels]

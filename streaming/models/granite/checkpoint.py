@@ -7,9 +7,9 @@ import torch
 from transformers import AutoTokenizer, GraniteSpeechConfig, GraniteSpeechForConditionalGeneration
 from transformers.utils import logging
 
-from streaming.errors import ModelError
-from streaming.models.granite.verifier import SLOT_ATTENTION
-from streaming.nn.runtime import Runtime
+from draftline.streaming.errors import ModelError
+from draftline.streaming.models.granite.verifier import SLOT_ATTENTION
+from draftline.streaming.runtime.nn.runtime import Runtime
 
 _SUPPORTED = "ibm-granite/granite-4.0-1b-speech"
 _ASCII = 128

@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from streaming.models.family import Chunk, Frames, Samples
-from streaming.models.granite.bridge import CODE_POINTS
-from streaming.models.granite.features import FRAME_SAMPLES, SAMPLE_RATE, StackedLogMel
-from streaming.options import Options
+from draftline.streaming.models.family import Chunk, Frames, Samples
+from draftline.streaming.models.granite.bridge import CODE_POINTS
+from draftline.streaming.models.granite.features import FRAME_SAMPLES, SAMPLE_RATE, StackedLogMel
+from draftline.streaming.options import Options
 
 # Each preview encodes the open block again.
 _MOST_PREVIEWS_PER_BLOCK = 8

@@ -14,10 +14,11 @@ import torch.nn.functional as F
 from torch import Tensor
 from transformers import AttentionInterface
 
-from streaming.models.family import Audio, Branch, Extension, Scores
-from streaming.nn.attention import KVCache
-from streaming.nn.decoder import ancestry, score_branches
-from streaming.nn.rows import pack, row_slices
+from draftline.streaming.models.family import Audio
+from draftline.streaming.runtime.nn.attention import KVCache
+from draftline.streaming.runtime.nn.branches import Branch, Extension, Scores
+from draftline.streaming.runtime.nn.decoder import ancestry, score_branches
+from draftline.streaming.runtime.nn.rows import pack, row_slices
 
 SLOT_ATTENTION = "draftline_slots"
 
@@ -37,7 +38,6 @@ class _Context:
 
 
 class GraniteVerifier:
-    incremental = False
     max_tokens = 1024
 
     def __init__(self, model: Any, tokenizer: Any) -> None:

@@ -1,5 +1,5 @@
 """WeNet's U2 and U2++ Conformers."""
 
-from streaming.models.wenet.loader import load
+from draftline.streaming.models.wenet.loader import load
 
 __all__ = ["load"]

@@ -8,11 +8,11 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from streaming.errors import ModelError
-from streaming.models.wenet.config import Config
-from streaming.models.wenet.sources import torchscript_refusal
-from streaming.nn.runtime import Runtime
-from streaming.nn.weights import Weights
+from draftline.streaming.errors import ModelError
+from draftline.streaming.models.wenet.config import Config
+from draftline.streaming.models.wenet.sources import torchscript_refusal
+from draftline.streaming.runtime.nn.runtime import Runtime
+from draftline.streaming.runtime.nn.weights import Weights
 
 OBSOLETE = (".concat_linear", ".pos_enc.pe", ".embed.1.pe", ".num_batches_tracked")
 """Saved by some versions of WeNet, and either never used or computed here."""

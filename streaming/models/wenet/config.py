@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from streaming.errors import ModelError
+from draftline.streaming.errors import ModelError
 
 _ADVICE = "Draftline runs streaming U2 and U2++ Conformers, such as wenet/wenetspeech"
 

@@ -13,17 +13,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from streaming.models.wenet.config import Config
-from streaming.models.wenet.layers import (
+from draftline.streaming.models.wenet.config import Config
+from draftline.streaming.models.wenet.layers import (
     ACTIVATIONS,
     fuse_by_stream,
     read_attention,
     read_feed_forward,
     sinusoids,
 )
-from streaming.nn.attention import KVCache
-from streaming.nn.rows import pack, row_slices
-from streaming.nn.weights import Linear, Weights
+from draftline.streaming.runtime.nn.attention import KVCache
+from draftline.streaming.runtime.nn.rows import pack, row_slices
+from draftline.streaming.runtime.nn.weights import Linear, Weights
 
 
 @dataclass(slots=True)

@@ -8,7 +8,7 @@ from urllib.request import urlopen
 
 from tqdm import tqdm
 
-from streaming.errors import ModelError
+from draftline.streaming.errors import ModelError
 
 INDEX_URL = "https://modelscope.cn/api/v1/datasets/wenet/wenet_pretrained_models/oss/tree"
 MANUAL_URL = "https://wenet.org.cn/downloads?models=wenet&version={}"

@@ -6,15 +6,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from streaming.models.family import Chunk, Frames, Samples
-from streaming.models.wenet.checkpoint import read_cmvn
-from streaming.models.wenet.config import Config
-from streaming.models.wenet.conformer import Conformer, History
-from streaming.models.wenet.features import FilterBank
-from streaming.models.wenet.subsampling import Subsampling
-from streaming.nn.rows import groups, row_slices
-from streaming.nn.weights import Weights
-from streaming.options import Options
+from draftline.streaming.models.family import Chunk, Frames, Samples
+from draftline.streaming.models.wenet.checkpoint import read_cmvn
+from draftline.streaming.models.wenet.config import Config
+from draftline.streaming.models.wenet.conformer import Conformer, History
+from draftline.streaming.models.wenet.features import FilterBank
+from draftline.streaming.models.wenet.subsampling import Subsampling
+from draftline.streaming.options import Options
+from draftline.streaming.runtime.nn.rows import groups, row_slices
+from draftline.streaming.runtime.nn.weights import Weights
 
 # Larger products gain nothing, and their activations no longer fit in the CPU's cache.
 _GROUP_FRAMES = 128

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from streaming.nn.decoder import FeedForward, Projections
-from streaming.nn.weights import Weights
+from draftline.streaming.runtime.nn.decoder import FeedForward, Projections
+from draftline.streaming.runtime.nn.weights import Weights
 
 MAX_POSITIONS = 5000
 """The length of WeNet's position table. Positions start again with each segment."""

@@ -4,18 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from streaming.errors import ModelError
-from streaming.models.family import Audio, Branch, Chunk, Extension, Family
-from streaming.models.wenet.checkpoint import OBSOLETE, read_weights, refuse_torchscript
-from streaming.models.wenet.config import read_config
-from streaming.models.wenet.drafter import ConformerDrafter
-from streaming.models.wenet.layers import MAX_POSITIONS
-from streaming.models.wenet.published import MODELS
-from streaming.models.wenet.sources import find_checkpoint
-from streaming.models.wenet.verifier import AttentionVerifier, read_verifier
-from streaming.models.wenet.vocabulary import read_vocabulary
-from streaming.nn.runtime import Runtime
-from streaming.options import Options
+from draftline.streaming.errors import ModelError
+from draftline.streaming.models.family import Abilities, Audio, Chunk, Family
+from draftline.streaming.models.wenet.checkpoint import OBSOLETE, read_weights, refuse_torchscript
+from draftline.streaming.models.wenet.config import read_config
+from draftline.streaming.models.wenet.drafter import ConformerDrafter
+from draftline.streaming.models.wenet.layers import MAX_POSITIONS
+from draftline.streaming.models.wenet.published import MODELS
+from draftline.streaming.models.wenet.sources import find_checkpoint
+from draftline.streaming.models.wenet.verifier import AttentionVerifier, read_verifier
+from draftline.streaming.models.wenet.vocabulary import read_vocabulary
+from draftline.streaming.options import Options
+from draftline.streaming.runtime.nn.branches import Branch, Extension
+from draftline.streaming.runtime.nn.runtime import Runtime
 
 
 def load(source: str, runtime: Runtime) -> Family:
@@ -45,7 +46,7 @@ def load(source: str, runtime: Runtime) -> Family:
     searches: dict[str, dict[str, Any]] = {
         "sasd": {"beam": 10, "ctc_weight": 0.2},
         "rescore": {"beam": 10, **rescoring},
-        "ssd": {"beam": 3, "ctc_weight": 0.5, "accept_probability": 1.0},
+        "ssd": {"beam": 3, "ctc_weight": 0.5, "accept_probability": 1.0, "ssd.trust_window_s": 4.0},
         "greedy": {},
         "attention": {"beam": 10},
     }
@@ -56,9 +57,17 @@ def load(source: str, runtime: Runtime) -> Family:
     return Family(
         name=source,
         language=published.language if published else vocabulary.language,
+        clock=drafter,
         drafter=drafter,
         verifier=verifier,
         bridge=vocabulary,
+        abilities=Abilities(
+            final_from_chunks=True,
+            shares_encoder=True,
+            shares_vocabulary=True,
+            incremental=True,
+            reads_backward=verifier.backward is not None,
+        ),
         decoders={name: common | searches[name] for name in (default, *searches)},
         # The rest of the position table is room for a lead-in and a last chunk.
         max_segment_s=MAX_POSITIONS * 0.6 * drafter.frame_samples / drafter.sample_rate,

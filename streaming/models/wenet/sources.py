@@ -9,10 +9,10 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
-from streaming import cache
-from streaming.errors import ModelError
-from streaming.models.wenet import download
-from streaming.models.wenet.published import MODELS
+from draftline.streaming.errors import ModelError
+from draftline.streaming.models.wenet import download
+from draftline.streaming.models.wenet.published import MODELS
+from draftline.streaming.runtime import cache
 
 _ARCHIVES = (".tar.gz", ".tgz")
 _MAX_UNPACKED_BYTES = 16 << 30

@@ -5,9 +5,9 @@ import math
 import torch.nn.functional as F
 from torch import Tensor
 
-from streaming.nn.convolution import Convolution
-from streaming.nn.rows import pack
-from streaming.nn.weights import Linear, Weights
+from draftline.streaming.runtime.nn.convolution import Convolution
+from draftline.streaming.runtime.nn.rows import pack
+from draftline.streaming.runtime.nn.weights import Linear, Weights
 
 # Patches are far larger than what they become, so only this many output frames' are held at once.
 _TILE_FRAMES = 8

@@ -6,18 +6,23 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from streaming.models.family import Audio, Extension, Scores
-from streaming.models.wenet.config import Config
-from streaming.models.wenet.layers import MAX_POSITIONS, read_attention, read_feed_forward, sinusoids
-from streaming.models.wenet.vocabulary import Vocabulary
-from streaming.nn.decoder import Context, Decoder, DecoderLayer
-from streaming.nn.weights import Weights
+from draftline.streaming.models.family import Audio
+from draftline.streaming.models.wenet.config import Config
+from draftline.streaming.models.wenet.layers import (
+    MAX_POSITIONS,
+    read_attention,
+    read_feed_forward,
+    sinusoids,
+)
+from draftline.streaming.models.wenet.vocabulary import Vocabulary
+from draftline.streaming.runtime.nn.branches import Extension, Scores
+from draftline.streaming.runtime.nn.decoder import Context, Decoder, DecoderLayer
+from draftline.streaming.runtime.nn.weights import Weights
 
 
 class AttentionVerifier:
     """One direction's decoder. `backward` is the other, which reads a text from its last token."""
 
-    incremental = True
     max_tokens = MAX_POSITIONS - 1
 
     def __init__(self, decoder: Decoder, end_token: int, backward: "AttentionVerifier | None" = None) -> None:

@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from streaming.errors import ModelError
-from streaming.models.wenet.checkpoint import companion
-from streaming.models.wenet.config import Config
+from draftline.streaming.errors import ModelError
+from draftline.streaming.models.wenet.checkpoint import companion
+from draftline.streaming.models.wenet.config import Config
 
 _WORD_START = "▁"
 _SPECIAL = re.compile(r"<.+>")
@@ -19,7 +19,7 @@ _HAN = re.compile("([\u4e00-\u9fff])")
 
 
 class Vocabulary:
-    punctuates = False
+    cased = False
     separators: tuple[int, ...] = ()
 
     def __init__(self, units: Sequence[str], bpe_file: Path | None = None) -> None:

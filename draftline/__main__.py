@@ -1,0 +1,5 @@
+import sys
+
+from draftline.frontends.cli.main import main
+
+sys.exit(main())

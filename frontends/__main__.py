@@ -1,5 +1,0 @@
-import sys
-
-from frontends.cli import main
-
-sys.exit(main())

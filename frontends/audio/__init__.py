@@ -1,0 +1,1 @@
+"""Recordings and microphones as blocks of samples."""

@@ -1,0 +1,145 @@
+"""`draftline transcribe`: recordings to text or subtitles."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from threading import Event
+
+from draftline.frontends.cli.outputs import FolderOutput, JoinedOutput, Output, format_of
+from draftline.frontends.cluster.flags import add_ray_arguments, wants_ray
+from draftline.frontends.console.flags import (
+    add_model_arguments,
+    add_stream_arguments,
+    file_options,
+    load_follower,
+    load_recognizer,
+)
+from draftline.frontends.console.screen import Screen
+from draftline.frontends.console.terminal import on_signals, report, stop_then_interrupt
+from draftline.frontends.recognition.archive import find_recordings, transcript_paths
+from draftline.frontends.recognition.recordings import (
+    Recording,
+    Update,
+    transcribe_in_turn,
+    transcribe_together,
+)
+from draftline.frontends.transcripts.writers import WRITERS
+from draftline.streaming.errors import OptionError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="audio or video, a folder, or - for a pipe")
+    parser.add_argument("--format", choices=WRITERS, help="default: text, or as the output file's extension")
+    parser.add_argument("-o", "--output", metavar="PATH", help="a file, or a folder/ for a transcript each")
+    parser.add_argument("--overwrite", action="store_true", help="replace transcripts that exist")
+    parser.add_argument("--realtime", action="store_true", help="live captions, paced like a microphone")
+    parser.add_argument("--partials", action="store_true", help="live captions, as fast as the audio comes")
+    add_stream_arguments(parser)
+    add_ray_arguments(parser)
+    add_model_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if wants_ray(args) and (args.realtime or args.partials or args.server):
+        raise OptionError("--ray is for archives: it does not go with --realtime, --partials or --server")
+    screen = Screen()
+    recordings, output = plan_output(args, screen)
+    if not recordings:
+        return 0
+    stop = Event()
+    updates = _recognise(args, recordings, output, stop)
+    gently = stop_then_interrupt(partial(_stop_reading, stop))
+    on_signal = gently if _is_stream(args, recordings) else signal.default_int_handler
+    finished = failed = 0
+    with on_signals(on_signal, signal.SIGINT, signal.SIGTERM), screen, output:
+        for update in updates:
+            screen.caption(update.events)
+            output.write(update)
+            if update.problem:
+                report(update.problem)
+                failed += 1
+            finished += update.done
+            if update.done:
+                screen.clear_captions()
+            if not args.realtime:
+                screen.progress(
+                    Path(update.recording.name).name, _share_done(update, finished, len(recordings))
+                )
+    if stop.is_set():
+        raise KeyboardInterrupt
+    if failed and len(recordings) > 1:
+        report(f"{failed} of {len(recordings)} recordings could not be transcribed in full")
+    return 1 if failed else 0
+
+
+def plan_output(args: argparse.Namespace, screen: Screen) -> tuple[list[Recording], Output]:
+    """The recordings that still need a transcript, and where they go. Refusals come before any work."""
+    found = find_recordings(args.files)
+    several = len(found) > 1
+    target = None if args.output in (None, "-") else Path(args.output)
+    if target and _means_folder(args.output, several or Path(args.files[0]).is_dir()):
+        form = args.format or "text"
+        paths = transcript_paths(found, target, WRITERS[form].suffix)
+        missing = [recording for recording, path in paths.items() if args.overwrite or not path.exists()]
+        if len(missing) < len(paths):
+            report(f"kept {len(paths) - len(missing)} transcript(s) in {target}; see --overwrite")
+        target.mkdir(parents=True, exist_ok=True)
+        return missing, FolderOutput(form, paths)
+
+    form = args.format or format_of(target) or "text"
+    if several and form in ("srt", "vtt"):
+        raise OptionError(f"each recording needs its own {form} file: add --output FOLDER/")
+    if target and target.is_file():
+        if any(Path(recording.name).exists() and target.samefile(recording.name) for recording in found):
+            raise OptionError(f"{target} is one of the recordings: choose another output file")
+        if not args.overwrite:
+            raise OptionError(f"{target} exists: add --overwrite to replace it")
+    # A device or a named pipe exists, but holds nothing to lose.
+    overwrite = bool(target and target.exists())
+    return list(found), JoinedOutput(form, target or screen.write, headings=several, overwrite=overwrite)
+
+
+def _means_folder(output: str, several: bool) -> bool:
+    path = Path(output)
+    return (
+        output.endswith(("/", os.sep)) or path.is_dir() or (several and not path.suffix and not path.exists())
+    )
+
+
+def _recognise(
+    args: argparse.Namespace, recordings: Sequence[Recording], output: Output, stop: Event
+) -> Iterator[Update]:
+    if args.ray is not None:
+        from draftline.frontends.cluster.archive import in_order, transcribe_on_ray
+
+        updates = transcribe_on_ray(args, recordings)
+        return updates if isinstance(output, FolderOutput) else in_order(updates, recordings)
+    if args.server or _is_stream(args, recordings):
+        follower = load_follower(args, live=args.realtime or args.partials)
+        return transcribe_in_turn(follower, recordings, args.channels, realtime=args.realtime, stop=stop)
+    return transcribe_together(load_recognizer(args), recordings, args.channels, **file_options(args))
+
+
+def _is_stream(args: argparse.Namespace, recordings: Sequence[Recording]) -> bool:
+    """Audio that may be live. It is not held back for a batch, and what was read outlasts a Ctrl-C."""
+    sources = (recording.source for recording in recordings)
+    pipes = (s.is_fifo() if isinstance(s, Path) else not sys.stdin.seekable() for s in sources)
+    return args.realtime or args.partials or any(pipes)
+
+
+def _stop_reading(stop: Event) -> None:
+    stop.set()
+    # A read that waits on an idle pipe is retried after the signal, and must then find the end.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+
+def _share_done(update: Update, finished: int, total: int) -> float | None:
+    if update.done:
+        return finished / total
+    if update.duration_s:
+        return (finished + min(update.position_s / update.duration_s, 1)) / total
+    return finished / total if total > 1 else None

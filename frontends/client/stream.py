@@ -1,0 +1,362 @@
+"""An asyncio client of `/v1/stream` that outlives dropped connections and server restarts."""
+
+import asyncio
+import json
+import os
+import random
+import ssl
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
+
+from draftline.frontends.transcripts.formats import event_from_dict
+from draftline.frontends.transcripts.speakers import Speakers, Spoken
+from draftline.frontends.wire.terms import (
+    HEARTBEAT_S,
+    STREAM_PATH,
+    TOKEN_VARIABLE,
+    Code,
+    ServerError,
+    is_loopback,
+)
+from draftline.streaming.errors import AudioError, OptionError
+from draftline.streaming.events import Final, Partial
+
+MAX_UNSETTLED_S = 300
+"""Audio kept for a resume: more than the longest segment and a file step together."""
+MESSAGE_SAMPLES = 48_000
+SILENT_SERVER_S = 6 * HEARTBEAT_S
+RESUMABLE = ("unreachable", "shutdown", "busy", "idle")
+_SCHEMES = {"http": "ws", "https": "wss"}
+_REFUSALS: dict[int, Code] = {401: "unauthorized", 403: "forbidden", 404: "not_found", 503: "busy"}
+
+_Answer = asyncio.Future[str | None]
+"""Resolves once the server has answered a request: to None, or to why it refused."""
+
+
+def stream_url(address: str) -> str:
+    """The WebSocket URL for `HOST:PORT`, or for an http, https, ws or wss URL."""
+    parts = urlsplit(address if "://" in address else f"ws://{address}")
+    path = parts.path.rstrip("/").removesuffix(STREAM_PATH) + STREAM_PATH
+    return parts._replace(scheme=_SCHEMES.get(parts.scheme, parts.scheme), path=path).geturl()
+
+
+class RemoteStream:
+    """One stream on a server. Enter it with `async with`, send audio, and iterate for `(event, speaker)`.
+
+    Iteration stops after `end()`, and raises `ServerError` if the stream fails for good.
+    """
+
+    model: str
+    language: str | None
+
+    def __init__(
+        self,
+        address: str,
+        sample_rate: int = 16_000,
+        *,
+        speakers: Speakers | None = None,
+        start_sample: int = 0,
+        token: str | None = None,
+        reconnect_s: float = 60.0,
+        tls: ssl.SSLContext | None = None,
+        **options: Any,
+    ) -> None:
+        """`speakers` names the channels of [samples, channels] audio. `options` are a session's.
+
+        Times count on from `start_sample`, which puts someone who joins late on the meeting's clock.
+        """
+        if isinstance(speakers, str):
+            raise OptionError("speakers must be a list, with a name for each channel")
+        self.url = stream_url(address)
+        self.sample_rate = sample_rate
+        self.reconnects = 0
+        self._speakers = None if speakers is None else list(speakers)
+        self._channels = 1 if speakers is None else len(speakers)
+        self._token = token or os.environ.get(TOKEN_VARIABLE)
+        self._reconnect_s = reconnect_s
+        self._tls = tls
+        self._options = {name: value for name, value in options.items() if value is not None}
+
+        names: list[str | None] = [None] if speakers is None else [name for name in speakers if name]
+        self._resume = {name: {"sample": start_sample, "index": 0} for name in names}
+        self._samples = start_sample
+        self._unsettled: deque[tuple[int, NDArray[np.float32]]] = deque()
+        self._flushes: deque[tuple[int, _Answer]] = deque()
+        self._hotwords: deque[tuple[list[str], _Answer]] = deque()
+        self._ended = False
+
+        self._outgoing: deque[str | bytes] = deque()
+        self._events: deque[Spoken] = deque()
+        self._last_finals: list[Spoken] = []
+        self._changed = asyncio.Event()
+        self._give_up_at: float | None = None
+        self._failure: Exception | None = None
+        self._over = False
+
+    async def __aenter__(self) -> Self:
+        self._socket = await self._open()
+        self._task = asyncio.create_task(self._run())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._task.cancel()
+        await asyncio.wait([self._task])
+        await self._socket.close()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Spoken:
+        await self._until(lambda: bool(self._events))
+        if self._events:
+            return self._events.popleft()
+        raise self._failure or StopAsyncIteration
+
+    def settled_s(self, speaker: str | None = None) -> float:
+        """No final that has yet to arrive starts before this time."""
+        return self._resume[speaker]["sample"] / self.sample_rate
+
+    async def send(self, audio: ArrayLike) -> None:
+        """Queue float samples in [-1, 1], or int16. It waits while the server is minutes behind."""
+        samples = np.asarray(audio)
+        if samples.dtype != np.int16 and samples.dtype.kind != "f":
+            raise AudioError(
+                f"samples must be floats or int16, not {samples.dtype}: for bytes, use numpy.frombuffer"
+            )
+        if samples.shape[1:] != (self._channels,) and not (samples.ndim == 1 == self._channels):
+            raise AudioError(
+                f"expected audio of shape [samples, {self._channels}], not {list(samples.shape)}: "
+                "several channels need a name each, in speakers"
+            )
+        for first in range(0, len(samples), MESSAGE_SAMPLES):
+            await self._until(lambda: self._samples - self._settled < MAX_UNSETTLED_S * self.sample_rate)
+            self._check_open()
+            block = samples[first : first + MESSAGE_SAMPLES].astype("<f4")
+            if samples.dtype == np.int16:
+                block /= 32768
+            self._unsettled.append((self._samples, block))
+            self._samples += len(block)
+            self._queue(block.tobytes())
+            await asyncio.sleep(0)
+
+    async def flush(self) -> None:
+        """End the open segments, and wait until their finals are there to be read."""
+        await self._ask(self._flushes, self._samples, _message("flush"))
+
+    async def set_hotwords(self, phrases: Sequence[str]) -> None:
+        """Replace the hotwords, from the next final on. After an `OptionError` the old ones stay."""
+        if isinstance(phrases, str):
+            raise OptionError("hotwords must be a list of phrases")
+        phrases = list(phrases)
+        if refusal := await self._ask(self._hotwords, phrases, _message("hotwords", phrases=phrases)):
+            raise OptionError(refusal)
+
+    async def end(self) -> None:
+        """No more audio follows. The remaining finals still come."""
+        if not self._ended:
+            self._ended = True
+            self._queue(_message("end"))
+
+    @property
+    def _settled(self) -> int:
+        return min(point["sample"] for point in self._resume.values())
+
+    def _check_open(self) -> None:
+        if self._failure:
+            raise self._failure
+        if self._ended or self._over:
+            raise AudioError("the stream has ended")
+
+    def _queue(self, message: str | bytes) -> None:
+        self._outgoing.append(message)
+        self._changed.set()
+
+    async def _until(self, condition: Callable[[], bool]) -> None:
+        while not (self._over or condition()):
+            self._changed.clear()
+            await self._changed.wait()
+
+    async def _ask(self, waiting: deque[tuple[Any, _Answer]], subject: Any, message: str) -> str | None:
+        self._check_open()
+        answer: _Answer = asyncio.Future()
+        waiting.append((subject, answer))
+        self._queue(message)
+        await self._until(answer.done)
+        if not answer.done():
+            self._check_open()
+        return answer.result()
+
+    async def _open(self) -> ClientConnection:
+        parts = urlsplit(self.url)
+        host = parts.netloc.rpartition("@")[2]
+        headers = {"Authorization": f"Bearer {self._token}"} if self._token else {}
+        tls: dict[str, Any] = {"ssl": self._tls} if self._tls else {}
+        resume = [{"speaker": name, **point} for name, point in self._resume.items()]
+        start = _message(
+            "start",
+            sample_rate=self.sample_rate,
+            encoding="f32le",
+            channels=self._speakers or 1,
+            options=self._options,
+            resume=resume,
+        )
+        try:
+            socket = await connect(
+                self.url,
+                additional_headers=headers,
+                # $https_proxy would otherwise get the audio and token meant for this machine.
+                proxy=None if is_loopback(parts.hostname or "") else True,
+                compression=None,
+                ping_interval=None,
+                close_timeout=1,
+                max_size=2**24,
+                **tls,
+            )
+            try:
+                await socket.send(start)
+                ready = await _receive(socket)
+            except BaseException:
+                await socket.close()
+                raise
+        except InvalidStatus as error:
+            raise _refusal(host, error) from error
+        except (OSError, ValueError, WebSocketException) as error:
+            cause = str(error) or "it does not answer"
+            raise ServerError("unreachable", f"cannot reach a server at {host}: {cause}") from error
+        self.model, self.language = ready["model"], ready["language"]
+        return socket
+
+    async def _run(self) -> None:
+        try:
+            while True:
+                try:
+                    await self._exchange()
+                    return
+                except ServerError as error:
+                    await self._reopen(error)
+        except Exception as error:
+            self._failure = error
+        finally:
+            self._events.extend(self._last_finals)
+            self._over = True
+            self._changed.set()
+
+    async def _reopen(self, error: ServerError) -> None:
+        await self._socket.close()
+        self._give_up_at = self._give_up_at or time.monotonic() + self._reconnect_s
+        pause_s = 0.1
+        while error.code in RESUMABLE and time.monotonic() < self._give_up_at:
+            # The jitter keeps a restarted server's clients from arriving together.
+            await asyncio.sleep(pause_s * random.uniform(0.5, 1))
+            pause_s = min(2 * pause_s, 1.0)
+            try:
+                self._socket = await self._open()
+            except ServerError as refusal:
+                error = refusal
+            else:
+                self.reconnects += 1
+                self._last_finals.clear()
+                self._outgoing = self._replay()
+                return
+        raise error
+
+    def _replay(self) -> deque[str | bytes]:
+        """All that the server has not answered, in its first order."""
+        messages: deque[str | bytes] = deque(_message("hotwords", phrases=p) for p, _ in self._hotwords)
+        flushes = deque(position for position, _ in self._flushes)
+        settled = self._settled
+        for first, block in self._unsettled:
+            while flushes and flushes[0] <= first:
+                flushes.popleft()
+                messages.append(_message("flush"))
+            messages.append(block[max(0, settled - first) :].tobytes())
+        messages.extend(_message("flush") for _ in flushes)
+        if self._ended:
+            messages.append(_message("end"))
+        return messages
+
+    async def _exchange(self) -> None:
+        writer = asyncio.create_task(self._write())
+        try:
+            while (message := await _receive(self._socket))["type"] != "done":
+                self._handle(message)
+                self._changed.set()
+        except (ConnectionClosed, TimeoutError) as error:
+            raise ServerError("unreachable", "the connection to the server was lost") from error
+        finally:
+            writer.cancel()
+
+    async def _write(self) -> None:
+        with suppress(ConnectionClosed):
+            while True:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(HEARTBEAT_S):
+                        await self._until(lambda: bool(self._outgoing))
+                await self._socket.send(self._outgoing.popleft() if self._outgoing else _message("keepalive"))
+
+    def _handle(self, message: dict[str, Any]) -> None:
+        match message["type"]:
+            case "partial" | "final":
+                self._deliver(Spoken(event_from_dict(message), message.get("speaker")))
+            case "progress":
+                for point in message["resume"]:
+                    self._settle(point["speaker"], point["sample"], point["index"])
+            case "flushed":
+                self._flushes.popleft()[1].set_result(None)
+            case "hotwords":
+                phrases, answer = self._hotwords.popleft()
+                if not message["error"]:
+                    self._options["hotwords"] = phrases
+                answer.set_result(message["error"])
+
+    def _deliver(self, spoken: Spoken) -> None:
+        event = spoken.event
+        if isinstance(event, Final) and event.reason == "end":
+            # A server that shuts down may have cut a word in two. A resumed stream hears it whole.
+            self._last_finals.append(spoken)
+            return
+        for back, unread in enumerate(reversed(self._events), 1):
+            if unread.speaker == spoken.speaker:
+                if type(unread.event) is type(event) is Partial:
+                    del self._events[-back]
+                break
+        self._events.append(spoken)
+        if isinstance(event, Final):
+            self._settle(spoken.speaker, event.resume_sample, event.index + 1)
+
+    def _settle(self, speaker: str | None, sample: int, index: int) -> None:
+        self._resume[speaker] = {"sample": min(sample, self._samples), "index": index}
+        self._give_up_at = None
+        settled = self._settled
+        while self._unsettled and self._unsettled[0][0] + len(self._unsettled[0][1]) <= settled:
+            self._unsettled.popleft()
+
+
+def _message(kind: str, **fields: Any) -> str:
+    return json.dumps({"type": kind, **fields}, ensure_ascii=False)
+
+
+async def _receive(socket: ClientConnection) -> dict[str, Any]:
+    async with asyncio.timeout(SILENT_SERVER_S):
+        message: dict[str, Any] = json.loads(await socket.recv())
+    if message["type"] == "error":
+        raise ServerError(message["code"], message["message"])
+    return message
+
+
+def _refusal(host: str, error: InvalidStatus) -> ServerError:
+    status = error.response.status_code
+    try:
+        cause = json.loads(error.response.body)["error"]["message"]
+    except (ValueError, LookupError, TypeError):
+        cause = f"HTTP {status}"
+    return ServerError(_REFUSALS.get(status, "unreachable"), f"{host} refused the stream: {cause}")

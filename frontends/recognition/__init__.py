@@ -1,0 +1,1 @@
+"""Streams and recordings, played through a recognizer."""

@@ -1,0 +1,117 @@
+"""One stream of audio through the recognizer: mono, or with a speaker on each channel."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from draftline.frontends.audio.downmix import Samples
+from draftline.frontends.transcripts.speakers import Speakers, Spoken, TimeOrder, named_channels
+from draftline.streaming.events import Event
+
+if TYPE_CHECKING:
+    from draftline.streaming.recognizer import Recognizer
+    from draftline.streaming.session import Session
+
+LEAD_IN_S = 2.0
+"""How far before the point where speech is noticed its segment may begin, generously."""
+BEHIND_S = 1.5
+"""A live stream that has this much audio waiting does not spend time on correcting partials."""
+PACKET_S = 0.04
+
+
+class Follower(Protocol):
+    """Turns live audio into events, here or on a server."""
+
+    def __call__(
+        self, sample_rate: int, blocks: Iterable[Samples], speakers: Speakers | None
+    ) -> Iterator[list[Spoken]]: ...
+
+
+class Conversation:
+    """The sessions of one stream. Blocks are mono without `speakers`, and [samples, channels] with them."""
+
+    def __init__(
+        self, recognizer: "Recognizer", sample_rate: int, speakers: Speakers | None, **options: Any
+    ) -> None:
+        self._channels = {
+            recognizer.session(sample_rate, **options): channel for channel in named_channels(speakers)
+        }
+        self._order = TimeOrder(speaker for _, speaker in self._channels.values())
+        self.sessions = list(self._channels)
+
+    def push(self, block: Samples) -> None:
+        for session, (column, _) in self._channels.items():
+            session.push(block if block.ndim == 1 else np.ascontiguousarray(block[:, column]))
+
+    def push_end(self) -> None:
+        for session in self.sessions:
+            session.push_end()
+
+    def collect(self, step: "Mapping[Session, list[Event]]") -> list[Spoken]:
+        """This stream's share of an engine step, with its finals in time order."""
+        for session, (_, speaker) in self._channels.items():
+            for event in step.get(session, ()):
+                self._order.add(event, speaker)
+            if session.finished or self.error:
+                self._order.clear(speaker)
+            elif not session.speaking:
+                self._order.clear(speaker, session.position_s - LEAD_IN_S)
+        return self._order.release()
+
+    @property
+    def backlog_s(self) -> float:
+        return max(session.backlog_s for session in self.sessions)
+
+    @property
+    def ready(self) -> bool:
+        return any(session.ready for session in self.sessions)
+
+    @property
+    def error(self) -> Exception | None:
+        return next((session.error for session in self.sessions if session.error), None)
+
+
+def follow(
+    recognizer: "Recognizer",
+    sample_rate: int,
+    blocks: Iterable[Samples],
+    speakers: Speakers | None = None,
+    **options: Any,
+) -> Iterator[list[Spoken]]:
+    """Recognise each block as it comes. When the blocks end, so does the open segment."""
+    conversation = Conversation(recognizer, sample_rate, speakers, **options)
+
+    def catch_up() -> Iterator[list[Spoken]]:
+        while conversation.ready:
+            on_time = conversation.backlog_s < BEHIND_S
+            step = recognizer.engine.step(conversation.sessions, correct_partials=on_time)
+            yield conversation.collect(step)
+            if conversation.error:
+                raise conversation.error
+
+    for block in blocks:
+        conversation.push(block)
+        yield from catch_up()
+    conversation.push_end()
+    yield from catch_up()
+
+
+def paced(blocks: Iterable[Samples], sample_rate: int) -> Iterator[Samples]:
+    """Hand audio over no sooner than a microphone would, and all that is overdue at once."""
+    size = round(PACKET_S * sample_rate)
+    started = time.monotonic()
+    position = 0
+    overdue: list[Samples] = []
+    for block in blocks:
+        for first in range(0, len(block), size):
+            overdue.append(block[first : first + size])
+            position += len(overdue[-1])
+            wait_s = started + position / sample_rate - time.monotonic()
+            if wait_s > -PACKET_S or len(overdue) * PACKET_S > 2 * BEHIND_S:
+                time.sleep(max(wait_s, 0))
+                yield np.concatenate(overdue)
+                overdue = []
+    if overdue:
+        yield np.concatenate(overdue)

@@ -1,0 +1,1 @@
+"""Events as text, subtitles and JSON."""

@@ -1,0 +1,1 @@
+"""Names and terms that a search should favour."""

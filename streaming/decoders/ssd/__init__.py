@@ -1,0 +1,1 @@
+"""Self-speculative decoding, after Saon et al. (2026)."""

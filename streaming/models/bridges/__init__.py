@@ -1,0 +1,1 @@
+"""Between a drafter's labels and another network's tokens."""

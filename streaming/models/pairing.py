@@ -1,0 +1,78 @@
+"""Whisper, with whichever drafter is named beside it."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from draftline.streaming.errors import ModelError
+from draftline.streaming.models.bridges.spelling import SpellingBridge
+from draftline.streaming.models.family import Abilities, Drafter, Family
+from draftline.streaming.models.hub import model_json
+from draftline.streaming.models.wav2vec2.alphabets import check_alphabet
+from draftline.streaming.models.wav2vec2.drafter import Wav2Vec2
+from draftline.streaming.models.whisper.features import SAMPLE_RATE
+from draftline.streaming.models.whisper.verifier import Whisper
+from draftline.streaming.options import reject_unknown
+from draftline.streaming.runtime.nn.runtime import Runtime
+
+DEFAULT_VERIFIER = "openai/whisper-base"
+DEFAULT_DRAFTER = "facebook/wav2vec2-base-960h"
+_ENGLISH_ONLY = ("facebook/wav2vec2-base-960h",)
+
+
+class _Drafting(NamedTuple):
+    """What a kind of drafter brings to the pair."""
+
+    drafter: Drafter
+    bridge: Callable[[Whisper], SpellingBridge]
+    decoders: Mapping[str, Mapping[str, Any]]
+    final_from_chunks: bool
+
+
+def _wav2vec2(source: str, language: str, runtime: Runtime) -> _Drafting:
+    alphabet = model_json(source, "vocab.json")
+    check_alphabet(source, alphabet, language, english_only=source in _ENGLISH_ONLY)
+    common = {"lookahead_frames": 16, "left_frames": 128, "max_segment_s": 20.0, "hotword_boost": 1.5}
+    return _Drafting(
+        Wav2Vec2(source, runtime),
+        lambda whisper: SpellingBridge(alphabet, whisper.text_tokens, whisper.tokenizer.decode, language),
+        {
+            "ssd": {**common, "beam": 5, "ctc_weight": 0.7, "accept_probability": 1.0},
+            "sasd": {**common, "beam": 4, "ctc_weight": 0.2},
+            "attention": common,
+            "greedy": common,
+        },
+        final_from_chunks=True,
+    )
+
+
+DRAFTERS = {"wav2vec2": _wav2vec2}
+"""By the `model_type` in a checkpoint's config."""
+
+
+def load(verifier: str, drafter: str | None, language: str | None, runtime: Runtime) -> Family:
+    drafter, language = drafter or DEFAULT_DRAFTER, language or "en"
+    kind = str(model_json(drafter, "config.json").get("model_type"))
+    if kind not in DRAFTERS:
+        raise ModelError(f"{drafter} is a {kind} model, which cannot draft: use {' or '.join(DRAFTERS)}")
+    drafting, whisper = DRAFTERS[kind](drafter, language, runtime), Whisper(verifier, runtime)
+    if drafting.drafter.sample_rate != SAMPLE_RATE:
+        rate = drafting.drafter.sample_rate
+        raise ModelError(f"{drafter} hears {rate} Hz audio: use a {SAMPLE_RATE} Hz drafter")
+    if whisper.languages:
+        reject_unknown([language], whisper.languages, "language")
+    elif language != "en":
+        raise ModelError(
+            f"{verifier} knows only English: use a multilingual model such as {DEFAULT_VERIFIER}"
+        )
+    return Family(
+        name=f"{kind.removesuffix('_ctc')}+whisper",
+        language=language,
+        clock=drafting.drafter,
+        drafter=drafting.drafter,
+        verifier=whisper,
+        bridge=drafting.bridge(whisper),
+        abilities=Abilities(final_from_chunks=drafting.final_from_chunks, takes_prompt=True, punctuates=True),
+        decoders=drafting.decoders,
+        max_segment_s=29.0,
+        no_speech=whisper.no_speech,
+    )

@@ -1,0 +1,1 @@
+"""wav2vec2, a drafter that spells in letters."""

@@ -1,0 +1,46 @@
+"""Whether a drafter can spell a language."""
+
+import unicodedata
+from collections.abc import Iterable
+
+from draftline.streaming.errors import ModelError
+
+# Whisper's languages that are not written in Latin letters, by the start of their letters' Unicode names.
+_SCRIPTS = {
+    "ARABIC": "ar fa ps sd ur",
+    "ARMENIAN": "hy",
+    "BENGALI": "as bn",
+    "CJK": "yue zh",
+    "CYRILLIC": "ba be bg kk mk mn ru tg tt uk",
+    "DEVANAGARI": "hi mr ne sa",
+    "ETHIOPIC": "am",
+    "GEORGIAN": "ka",
+    "GREEK": "el",
+    "GUJARATI": "gu",
+    "GURMUKHI": "pa",
+    "HANGUL": "ko",
+    "HEBREW": "he yi",
+    "HIRAGANA": "ja",
+    "KANNADA": "kn",
+    "KHMER": "km",
+    "LAO": "lo",
+    "MALAYALAM": "ml",
+    "MYANMAR": "my",
+    "SINHALA": "si",
+    "TAMIL": "ta",
+    "TELUGU": "te",
+    "THAI": "th",
+    "TIBETAN": "bo",
+}
+_FEWEST_LETTERS = 12
+
+
+def check_alphabet(drafter: str, alphabet: Iterable[str], language: str, *, english_only: bool) -> None:
+    scripts = tuple(name for name, languages in _SCRIPTS.items() if language in languages.split())
+    scripts = ("CYRILLIC", "LATIN") if language == "sr" else scripts or ("LATIN",)
+    letters = sum(len(text) == 1 and unicodedata.name(text, "").startswith(scripts) for text in alphabet)
+    if letters < _FEWEST_LETTERS or (english_only and language != "en"):
+        raise ModelError(
+            f"the drafter {drafter} cannot spell the language {language!r}: "
+            "name a wav2vec2 CTC model trained on it with --drafter, and its two-letter code with --language"
+        )

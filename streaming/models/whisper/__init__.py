@@ -1,0 +1,1 @@
+"""Whisper, a verifier with an encoder of its own."""

@@ -1,0 +1,1 @@
+"""Batching, threads, caches and the layers that networks are made of."""

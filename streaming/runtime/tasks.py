@@ -1,0 +1,90 @@
+"""Code written for one stream, run in batches.
+
+A task is a generator that asks for model calls and never makes them. Tasks that wait on the same function
+are answered by one call to it.
+"""
+
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+from draftline.streaming.runtime.threads import current_team
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+Batched = Callable[[list[Any]], Sequence[Any]]
+Task = Generator[tuple[Batched, Any], Any, Result]
+
+
+def ask(function: Callable[[list[Item]], Sequence[Result]], item: Item) -> Task[Result]:
+    """`result = yield from ask(model.method, item)` is `model.method([item])[0]`, batched with others."""
+    result: Result = yield function, item
+    return result
+
+
+def done(result: Result) -> Task[Result]:
+    """A task that needs no model."""
+    yield from ()
+    return result
+
+
+class _Request(NamedTuple):
+    task: Task[Any]
+    function: Batched
+    item: Any
+
+
+def run_together(tasks: Sequence[Task[Result]]) -> list[Result | Exception]:
+    """Run tasks to their ends. A task that fails yields its exception and leaves the others running."""
+    outcomes: dict[Task[Result], Result | Exception] = {}
+    helpers: list[Future[None]] = []
+    # A generator is started by sending it None, which `list` hands back.
+    _answer([_Request(task, list, None) for task in tasks], outcomes, helpers)
+    if helpers and (team := current_team.get()):
+        team.wait(helpers)
+    return [outcomes[task] for task in tasks]
+
+
+def _answer(waiting: list[_Request], outcomes: dict[Task[Any], Any], helpers: list[Future[None]]) -> None:
+    """Answer requests until their tasks end. A thread that falls idle takes over half of them."""
+    team = current_team.get()
+    while waiting:
+        if (
+            team
+            and waiting[1:]
+            and (helper := team.offer(partial(_answer, waiting[1::2], outcomes, helpers)))
+        ):
+            helpers.append(helper)
+            waiting = waiting[::2]
+            continue
+        function = waiting[0].function
+        batch = [request for request in waiting if request.function == function]
+        waiting = [request for request in waiting if request.function != function]
+        for (task, _, _), answer in zip(batch, _call(function, [each.item for each in batch]), strict=True):
+            try:
+                asked = task.throw(answer) if isinstance(answer, Exception) else task.send(answer)
+                waiting.append(_Request(task, *asked))
+            except StopIteration as stop:
+                outcomes[task] = stop.value
+            except Exception as error:
+                outcomes[task] = error
+
+
+def run_alone(task: Task[Result]) -> Result:
+    """Run one task as a batch of one."""
+    (outcome,) = run_together([task])
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+def _call(function: Batched, items: list[Any]) -> Sequence[Any]:
+    try:
+        return function(items)
+    except Exception as error:
+        if len(items) == 1:
+            return [error]
+        # Models advance an item's state only once the whole call has succeeded, so each can be retried.
+        return [_call(function, [item])[0] for item in items]

@@ -1,0 +1,123 @@
+"""One stretch of speech: its draft and its search, from the first chunk to the words."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from draftline.streaming.decoders.draft import Draft
+from draftline.streaming.decoders.hotwords.respelling import respell
+from draftline.streaming.decoders.registry import new_search
+from draftline.streaming.decoders.search import Reading, Span, draft_spans
+from draftline.streaming.languages import Language
+from draftline.streaming.models.family import Family, Samples, frame_s
+from draftline.streaming.options import WHOLE_SEGMENT, Options
+from draftline.streaming.runtime.tasks import Task, done
+from draftline.streaming.segments.drafting import Drafting, draft_whole
+from draftline.streaming.segments.endpointing import Activity
+
+# Draft tokens this sure hold a segment open where the voice detector has lost a distant speaker.
+_HEARD_CONFIDENCE = 0.9
+
+
+class Segment:
+    """Every `samples` argument is the segment's audio from its start."""
+
+    def __init__(self, family: Family, options: Options, language: Language, start: int) -> None:
+        self.start = start
+        self.options = options
+        self.language = language
+        self.activity = Activity()
+        self.search = new_search(family, options, language)
+        self.at_pause: tuple[int, Reading | None] | None = None
+        """Where the latest pause began, and what had been said by then."""
+        self._family = family
+        self._live = options.chunk_frames != WHOLE_SEGMENT
+        self._shown = Drafting(family.drafter, options) if family.drafter and self._live else None
+        """What partials show."""
+        self.chunks = self._shown if family.abilities.final_from_chunks else None
+        """The same where the final builds on it. Those chunks are encoded whether or not anyone watches."""
+        self._drafted_until = 0
+
+    def use(self, options: Options) -> None:
+        if options is not self.options:
+            self.options, self.search = options, new_search(self._family, options, self.language)
+            self.at_pause = None
+
+    @property
+    def heard_until(self) -> int:
+        """The last sample at which either the detector or the draft found speech."""
+        return max(self.activity.voiced_until, self._drafted_until)
+
+    @property
+    def shows_partials(self) -> bool:
+        return self._live and self.options.partials and self.activity.is_clear
+
+    @property
+    def next_draft(self) -> int | None:
+        """How many samples there must be before the draft can grow."""
+        return self._shown.next_chunk if self._shown and (self.chunks or self.options.partials) else None
+
+    @property
+    def can_be_read(self) -> bool:
+        """A reading now would have all the words so far. A file's wait for their batch."""
+        behind = self.chunks and len(self.chunks.draft) * self._family.clock.frame_samples < self.heard_until
+        return self._live and self.activity.is_speech and not behind
+
+    def draft_chunks(self, samples: Samples) -> Task[None]:
+        """Encode each chunk that `samples` completes, if the final builds on it."""
+        while self.chunks and self.chunks.next_chunk <= len(samples):
+            heard, draft = samples[: self.chunks.next_chunk], self.chunks.draft
+            yield from self.chunks.extend(heard)
+            silent = self._family.bridge.separators
+            sure = (
+                t
+                for t in reversed(draft.tokens)
+                if t.confidence >= _HEARD_CONFIDENCE and t.label not in silent
+            )
+            self._drafted_until = next((t.end for t in sure), 0) * self._family.clock.frame_samples
+            yield from self.search.advance(draft, heard)
+
+    def update_partial(self, samples: Samples, *, thorough: bool) -> Task[None]:
+        """Work that no final depends on. Under load it is not `thorough`: only whole chunks are drafted."""
+        if not self.shows_partials:
+            return
+        if self._shown and not self.chunks and self._shown.next_chunk <= len(samples):
+            yield from self._shown.extend(samples)
+        if thorough:
+            yield from self.search.correct(self._shown.draft if self._shown else self._no_draft(), samples)
+
+    def read(self, samples: Samples) -> Task[Reading | None]:
+        """The words of a segment that ends with `samples`, or None if there is no evidence of speech."""
+        # With no detector, only digital silence is known to hold no speech.
+        if not (self.activity.is_speech if self.options.endpointing else samples.any()):
+            return None
+        draft = yield from (self.chunks.finish(samples) if self.chunks else self.whole_draft(samples))
+        return (yield from self._search(draft, samples))
+
+    def read_so_far(self, samples: Samples) -> Task[Reading | None]:
+        """The same, but the segment is free to go on."""
+        draft = self.chunks.draft if self.chunks else (yield from self.whole_draft(samples))
+        return (yield from self._search(draft, samples))
+
+    def whole_draft(self, samples: Samples) -> Task[Draft]:
+        drafter = self._family.drafter
+        return draft_whole(drafter, self.options, samples) if drafter else done(self._no_draft())
+
+    def _no_draft(self) -> Draft:
+        return Draft(0, frame_s(self._family.clock))
+
+    def _search(self, draft: Draft, samples: Samples) -> Task[Reading | None]:
+        if self._family.drafter and not len(draft):
+            return None
+        reading = yield from self.search.finish(draft, samples)
+        if not self.activity.supports(reading):
+            return None
+        hypotheses = [
+            respell(words, self.options.hotwords, self._family.bridge) for words in reading.hypotheses
+        ]
+        return replace(reading, hypotheses=hypotheses, language=reading.language or self.language)
+
+    def words_so_far(self) -> tuple[Sequence[Span], int]:
+        """Corrected words and then draft ones, with the number of the former."""
+        corrected, frame = self.search.corrected()
+        drafted = draft_spans(self._family.bridge, self._shown.draft.tokens) if self._shown else []
+        return [*corrected, *(word for word in drafted if word.start + word.end > 2 * frame)], len(corrected)

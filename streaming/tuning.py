@@ -1,0 +1,63 @@
+"""The searches' tuned constants. A family may supply its own, and `--sweep ssd.window_s=4,6` tries others."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+Nats = Annotated[float, Meta(ge=0, le=1000)]
+Seconds = Annotated[float, Meta(gt=0, le=120)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Count = Annotated[int, Meta(ge=1, le=256)]
+
+
+class AlignmentTuning(Struct, frozen=True, kw_only=True):
+    softness_nats: Annotated[float, Meta(gt=0, le=1000)] = 3.0
+    """CTC is as sure of its mistakes as of the rest, so regret beyond this grows only by its logarithm."""
+    wildcard_on_sound_nats_per_s: Nats = 7.5
+    """What it costs to stand text that the drafter cannot spell in the place of the draft's letters."""
+    wildcard_on_blank_nats_per_s: Nats = 1.0
+
+
+class SsdTuning(Struct, frozen=True, kw_only=True):
+    candidate_margin_nats: Nats = 5.0
+    """Tokens this far below the verifier's favourite are not worth aligning."""
+    candidates: Count = 5
+    beam_margin_nats: Nats = 2.5
+    """Hypotheses this far behind are dropped, so the beam opens only where there is doubt."""
+    merge_tokens: Count = 4
+    """Hypotheses that end in the same tokens have the same future, near enough."""
+    guess_tokens: Count = 10
+    """Every guessed token costs a row of the output layer."""
+    runner_up_guess_tokens: Count = 2
+    """A runner-up seldom lives long."""
+    repeat_penalty_nats: Nats = 1.0
+    """Each time round a loop that the draft does not support costs this much more."""
+    progress_nats: Nats = 0.3
+    """For each draft token passed, so that a corrected word stands in place of the draft's, not before it."""
+
+    trust_entropy_nats: Annotated[float, Meta(gt=0, le=1000)] = 0.25
+    """Trust in the draft falls by a factor of e for each so much of its tokens' mean entropy."""
+    trust_floor: Share = 0.15
+    trust_window_s: Seconds = 2.0
+
+
+class SasdTuning(Struct, frozen=True, kw_only=True):
+    beam_margin_nats: Nats = 5.0
+    """A hypothesis this far behind the best is not worth the verifier's time."""
+    memory: Count = 3
+    """Hypotheses that end in this many equal choices go on alike, so only the best of them is kept."""
+    ctc_margin_nats: Nats = 8.0
+    """A token this much less likely than the best does not sound like what was said."""
+    proposals: Count = 12
+    """How many of the verifier's likeliest tokens are tried at each step of a word."""
+    styled_words: Count = 8
+    """How many words one pass reads ahead for their case and punctuation."""
+
+
+class PartialTuning(Struct, frozen=True, kw_only=True):
+    edge_s: Seconds = 0.2
+    """A word this near the end of a partial's audio may be cut short, and stays draft."""
+    stable_s: Seconds = 1.0
+    """A corrected word that had this much audio after it is not searched again until the final."""
+    window_s: Seconds = 6.0
+    """A correction encodes its audio again, so it listens to about this much at most."""
