@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from draftline.frontends.audio.downmix import Samples
-from draftline.frontends.transcripts.speakers import Speakers, Spoken, TimeOrder, named_channels
+from draftline.frontends.recognition.channels import FanOut, labelled_columns
+from draftline.frontends.recognition.ordering import TimeOrder
+from draftline.frontends.transcripts.speakers import Speakers, Spoken
 from draftline.streaming.events import Event
 
 if TYPE_CHECKING:
@@ -35,29 +37,20 @@ class Conversation:
     def __init__(
         self, recognizer: "Recognizer", sample_rate: int, speakers: Speakers | None, **options: Any
     ) -> None:
-        self._channels = {
-            recognizer.session(sample_rate, **options): channel for channel in named_channels(speakers)
-        }
-        self._order = TimeOrder(speaker for _, speaker in self._channels.values())
-        self.sessions = list(self._channels)
-
-    def push(self, block: Samples) -> None:
-        for session, (column, _) in self._channels.items():
-            session.push(block if block.ndim == 1 else np.ascontiguousarray(block[:, column]))
-
-    def push_end(self) -> None:
-        for session in self.sessions:
-            session.push_end()
+        labels = labelled_columns(speakers)
+        self.channels = FanOut(recognizer, sample_rate, {column: {} for column in labels}, options)
+        self.sessions = list(self.channels.sessions.values())
+        self._order = TimeOrder(labels)
 
     def collect(self, step: "Mapping[Session, list[Event]]") -> list[Spoken]:
         """This stream's share of an engine step, with its finals in time order."""
-        for session, (_, speaker) in self._channels.items():
+        for column, session in self.channels.sessions.items():
             for event in step.get(session, ()):
-                self._order.add(event, speaker)
+                self._order.add(event, column)
             if session.finished or self.error:
-                self._order.clear(speaker)
+                self._order.clear(column)
             elif not session.speaking:
-                self._order.clear(speaker, session.position_s - LEAD_IN_S)
+                self._order.clear(column, session.position_s - LEAD_IN_S)
         return self._order.release()
 
     @property
@@ -92,9 +85,9 @@ def follow(
                 raise conversation.error
 
     for block in blocks:
-        conversation.push(block)
+        conversation.channels.push(block)
         yield from catch_up()
-    conversation.push_end()
+    conversation.channels.end()
     yield from catch_up()
 
 

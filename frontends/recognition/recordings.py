@@ -173,10 +173,10 @@ class _Job:
         step_s = min(batch_s, conversation.sessions[0].step_s)
         while not self._ended and (conversation.backlog_s < step_s or not conversation.ready):
             if (block := next(self.reader.blocks, None)) is None:
-                conversation.push_end()
+                conversation.channels.end()
                 self._ended = True
             else:
-                conversation.push(block)
+                conversation.channels.push(block)
         return min(conversation.backlog_s, step_s) * len(conversation.sessions)
 
     def collect(self, step: "Mapping[Session, list[Event]]") -> None:
