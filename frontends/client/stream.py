@@ -17,8 +17,9 @@ from numpy.typing import ArrayLike, NDArray
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
-from draftline.frontends.transcripts.formats import event_from_dict
 from draftline.frontends.transcripts.speakers import Speakers, Spoken
+from draftline.frontends.wire import messages as wire
+from draftline.frontends.wire.events import WireEvent, from_wire
 from draftline.frontends.wire.terms import (
     HEARTBEAT_S,
     STREAM_PATH,
@@ -38,6 +39,7 @@ RESUMABLE = ("unreachable", "shutdown", "busy", "idle")
 _SCHEMES = {"http": "ws", "https": "wss"}
 _REFUSALS: dict[int, Code] = {401: "unauthorized", 403: "forbidden", 404: "not_found", 503: "busy"}
 
+_Outgoing = wire.ClientMessage | bytes
 _Answer = asyncio.Future[str | None]
 """Resolves once the server has answered a request: to None, or to why it refused."""
 
@@ -87,14 +89,14 @@ class RemoteStream:
         self._options = {name: value for name, value in options.items() if value is not None}
 
         names: list[str | None] = [None] if speakers is None else [name for name in speakers if name]
-        self._resume = {name: {"sample": start_sample, "index": 0} for name in names}
+        self._resume = {name: wire.ResumePoint(name, start_sample) for name in names}
         self._samples = start_sample
         self._unsettled: deque[tuple[int, NDArray[np.float32]]] = deque()
         self._flushes: deque[tuple[int, _Answer]] = deque()
         self._hotwords: deque[tuple[list[str], _Answer]] = deque()
         self._ended = False
 
-        self._outgoing: deque[str | bytes] = deque()
+        self._outgoing: deque[_Outgoing] = deque()
         self._events: deque[Spoken] = deque()
         self._last_finals: list[Spoken] = []
         self._changed = asyncio.Event()
@@ -123,7 +125,7 @@ class RemoteStream:
 
     def settled_s(self, speaker: str | None = None) -> float:
         """No final that has yet to arrive starts before this time."""
-        return self._resume[speaker]["sample"] / self.sample_rate
+        return self._resume[speaker].sample / self.sample_rate
 
     async def send(self, audio: ArrayLike) -> None:
         """Queue float samples in [-1, 1], or int16. It waits while the server is minutes behind."""
@@ -150,25 +152,25 @@ class RemoteStream:
 
     async def flush(self) -> None:
         """End the open segments, and wait until their finals are there to be read."""
-        await self._ask(self._flushes, self._samples, _message("flush"))
+        await self._ask(self._flushes, self._samples, wire.Flush())
 
     async def set_hotwords(self, phrases: Sequence[str]) -> None:
         """Replace the hotwords, from the next final on. After an `OptionError` the old ones stay."""
         if isinstance(phrases, str):
             raise OptionError("hotwords must be a list of phrases")
         phrases = list(phrases)
-        if refusal := await self._ask(self._hotwords, phrases, _message("hotwords", phrases=phrases)):
+        if refusal := await self._ask(self._hotwords, phrases, wire.SetHotwords(phrases)):
             raise OptionError(refusal)
 
     async def end(self) -> None:
         """No more audio follows. The remaining finals still come."""
         if not self._ended:
             self._ended = True
-            self._queue(_message("end"))
+            self._queue(wire.End())
 
     @property
     def _settled(self) -> int:
-        return min(point["sample"] for point in self._resume.values())
+        return min(point.sample for point in self._resume.values())
 
     def _check_open(self) -> None:
         if self._failure:
@@ -176,7 +178,7 @@ class RemoteStream:
         if self._ended or self._over:
             raise AudioError("the stream has ended")
 
-    def _queue(self, message: str | bytes) -> None:
+    def _queue(self, message: _Outgoing) -> None:
         self._outgoing.append(message)
         self._changed.set()
 
@@ -185,7 +187,7 @@ class RemoteStream:
             self._changed.clear()
             await self._changed.wait()
 
-    async def _ask(self, waiting: deque[tuple[Any, _Answer]], subject: Any, message: str) -> str | None:
+    async def _ask(self, waiting: deque[tuple[Any, _Answer]], subject: Any, message: _Outgoing) -> str | None:
         self._check_open()
         answer: _Answer = asyncio.Future()
         waiting.append((subject, answer))
@@ -200,15 +202,8 @@ class RemoteStream:
         host = parts.netloc.rpartition("@")[2]
         headers = {"Authorization": f"Bearer {self._token}"} if self._token else {}
         tls: dict[str, Any] = {"ssl": self._tls} if self._tls else {}
-        resume = [{"speaker": name, **point} for name, point in self._resume.items()]
-        start = _message(
-            "start",
-            sample_rate=self.sample_rate,
-            encoding="f32le",
-            channels=self._speakers or 1,
-            options=self._options,
-            resume=resume,
-        )
+        resume = list(self._resume.values())
+        start = wire.Start(self.sample_rate, "f32le", self._speakers or 1, self._options, resume)
         try:
             socket = await connect(
                 self.url,
@@ -222,8 +217,9 @@ class RemoteStream:
                 **tls,
             )
             try:
-                await socket.send(start)
-                ready = await _receive(socket)
+                await socket.send(wire.encode(start))
+                if not isinstance(ready := await _receive(socket), wire.Ready):
+                    raise ValueError("it does not speak Draftline's protocol")
             except BaseException:
                 await socket.close()
                 raise
@@ -232,7 +228,7 @@ class RemoteStream:
         except (OSError, ValueError, WebSocketException) as error:
             cause = str(error) or "it does not answer"
             raise ServerError("unreachable", f"cannot reach a server at {host}: {cause}") from error
-        self.model, self.language = ready["model"], ready["language"]
+        self.model, self.language = ready.model, ready.language
         return socket
 
     async def _run(self) -> None:
@@ -269,25 +265,25 @@ class RemoteStream:
                 return
         raise error
 
-    def _replay(self) -> deque[str | bytes]:
+    def _replay(self) -> deque[_Outgoing]:
         """All that the server has not answered, in its first order."""
-        messages: deque[str | bytes] = deque(_message("hotwords", phrases=p) for p, _ in self._hotwords)
+        messages: deque[_Outgoing] = deque(wire.SetHotwords(phrases) for phrases, _ in self._hotwords)
         flushes = deque(position for position, _ in self._flushes)
         settled = self._settled
         for first, block in self._unsettled:
             while flushes and flushes[0] <= first:
                 flushes.popleft()
-                messages.append(_message("flush"))
+                messages.append(wire.Flush())
             messages.append(block[max(0, settled - first) :].tobytes())
-        messages.extend(_message("flush") for _ in flushes)
+        messages.extend(wire.Flush() for _ in flushes)
         if self._ended:
-            messages.append(_message("end"))
+            messages.append(wire.End())
         return messages
 
     async def _exchange(self) -> None:
         writer = asyncio.create_task(self._write())
         try:
-            while (message := await _receive(self._socket))["type"] != "done":
+            while not isinstance(message := await _receive(self._socket), wire.Done):
                 self._handle(message)
                 self._changed.set()
         except (ConnectionClosed, TimeoutError) as error:
@@ -301,22 +297,23 @@ class RemoteStream:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(HEARTBEAT_S):
                         await self._until(lambda: bool(self._outgoing))
-                await self._socket.send(self._outgoing.popleft() if self._outgoing else _message("keepalive"))
+                message = self._outgoing.popleft() if self._outgoing else wire.KeepAlive()
+                await self._socket.send(message if isinstance(message, bytes) else wire.encode(message))
 
-    def _handle(self, message: dict[str, Any]) -> None:
-        match message["type"]:
-            case "partial" | "final":
-                self._deliver(Spoken(event_from_dict(message), message.get("speaker")))
-            case "progress":
-                for point in message["resume"]:
-                    self._settle(point["speaker"], point["sample"], point["index"])
-            case "flushed":
+    def _handle(self, message: wire.ServerMessage | None) -> None:
+        match message:
+            case wire.Progress():
+                for point in message.resume:
+                    self._settle(point)
+            case wire.Flushed():
                 self._flushes.popleft()[1].set_result(None)
-            case "hotwords":
+            case wire.HotwordsAnswer():
                 phrases, answer = self._hotwords.popleft()
-                if not message["error"]:
+                if not message.error:
                     self._options["hotwords"] = phrases
-                answer.set_result(message["error"])
+                answer.set_result(message.error)
+            case _ if isinstance(message, WireEvent):
+                self._deliver(Spoken(*from_wire(message)))
 
     def _deliver(self, spoken: Spoken) -> None:
         event = spoken.event
@@ -331,25 +328,22 @@ class RemoteStream:
                 break
         self._events.append(spoken)
         if isinstance(event, Final):
-            self._settle(spoken.speaker, event.resume_sample, event.index + 1)
+            self._settle(wire.ResumePoint(spoken.speaker, event.resume_sample, event.index + 1))
 
-    def _settle(self, speaker: str | None, sample: int, index: int) -> None:
-        self._resume[speaker] = {"sample": min(sample, self._samples), "index": index}
+    def _settle(self, point: wire.ResumePoint) -> None:
+        point.sample = min(point.sample, self._samples)
+        self._resume[point.speaker] = point
         self._give_up_at = None
         settled = self._settled
         while self._unsettled and self._unsettled[0][0] + len(self._unsettled[0][1]) <= settled:
             self._unsettled.popleft()
 
 
-def _message(kind: str, **fields: Any) -> str:
-    return json.dumps({"type": kind, **fields}, ensure_ascii=False)
-
-
-async def _receive(socket: ClientConnection) -> dict[str, Any]:
+async def _receive(socket: ClientConnection) -> wire.ServerMessage | None:
     async with asyncio.timeout(SILENT_SERVER_S):
-        message: dict[str, Any] = json.loads(await socket.recv())
-    if message["type"] == "error":
-        raise ServerError(message["code"], message["message"])
+        message = wire.server_message(await socket.recv())
+    if isinstance(message, wire.Failure):
+        raise ServerError(message.code, message.message)
     return message
 
 

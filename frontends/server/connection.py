@@ -1,7 +1,6 @@
 """The life of one WebSocket, whatever it speaks. A protocol fills in the hooks."""
 
 import asyncio
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -18,6 +17,7 @@ from draftline.frontends.server.pcm import Pcm
 from draftline.frontends.server.racing import race
 from draftline.frontends.server.service import Service, shutting_down
 from draftline.frontends.server.stream import Channel, Stream
+from draftline.frontends.wire.messages import encode
 from draftline.frontends.wire.terms import Code, ServerError
 from draftline.streaming.events import Event
 
@@ -210,7 +210,7 @@ class Connection(ABC):
         with suppress(OSError, WebSocketDisconnect):
             while (message := await self.outbox.get()) is not None:
                 async with asyncio.timeout(idle_s):
-                    await self.socket.send_text(json.dumps(message, ensure_ascii=False))
+                    await self.socket.send_text(encode(message))
             code, reason = self._close
             async with asyncio.timeout(idle_s):
                 await self.socket.close(code, reason.encode()[:MAX_REASON_BYTES].decode(errors="ignore"))

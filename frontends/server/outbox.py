@@ -5,18 +5,22 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Any
 
+from msgspec import Struct
+
 MAX_MESSAGES = 256
+
+Message = Struct | dict[str, Any]
 
 
 class Outbox:
     """A queue in which a message replaces any unsent one with the same key. Nothing else is ever dropped."""
 
     def __init__(self) -> None:
-        self._messages: OrderedDict[Hashable, dict[str, Any]] = OrderedDict()
+        self._messages: OrderedDict[Hashable, Message] = OrderedDict()
         self._changed = asyncio.Event()
         self.closed = False
 
-    def put(self, message: dict[str, Any], key: Hashable | None = None) -> None:
+    def put(self, message: Message, key: Hashable | None = None) -> None:
         if not self.closed:
             self._messages.pop(key, None)
             self._messages[object() if key is None else key] = message
@@ -26,7 +30,7 @@ class Outbox:
         self.closed = True
         self._changed.set()
 
-    async def get(self) -> dict[str, Any] | None:
+    async def get(self) -> Message | None:
         """The next message, or None once it is closed and empty."""
         while not (self._messages or self.closed):
             self._changed.clear()

@@ -5,7 +5,6 @@ import pytest
 import soundfile
 import soxr
 
-from draftline.frontends.transcripts.formats import event_to_dict
 from tests.server.harness import (
     alone,
     finals,
@@ -45,9 +44,7 @@ def test_finals_are_the_librarys_however_the_bytes_are_cut(small_server, small, 
         found = finals(finish(socket))
     assert len(expected) >= 3
     keys = ("index", "text", "start", "end", "reason", "resume_sample")
-    assert [[m[key] for key in keys] for m in found] == [
-        [m[key] for key in keys] for m in map(event_to_dict, expected)
-    ]
+    assert [[m[key] for key in keys] for m in found] == [[getattr(e, key) for key in keys] for e in expected]
 
 
 @pytest.mark.parametrize(
@@ -139,7 +136,7 @@ def test_progress_moves_the_resume_point_through_silence(small_server):
         ({"encoding": "opus"}, "encoding must be one of"),
         ({"channels": ["a", "a"]}, "no name twice"),
         ({"channels": list("abcdefghijklmnopq")}, "17 channels exceed the server's capacity"),
-        ({"resume": [{"sample": -1}]}, "out of range"),
+        ({"resume": [{"sample": -1}]}, ">= 0 - at `$.resume[0].sample`"),
     ],
 )
 def test_a_bad_start_names_its_cause(small_server, start, cause):

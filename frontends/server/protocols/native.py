@@ -7,19 +7,17 @@ from typing import Any
 from starlette.websockets import WebSocket
 
 from draftline.frontends.server.connection import Connection, close_code
-from draftline.frontends.server.messages import field
 from draftline.frontends.server.pcm import Pcm
 from draftline.frontends.server.service import Service
 from draftline.frontends.server.stream import Channel
-from draftline.frontends.transcripts.formats import event_to_dict
+from draftline.frontends.wire import messages as wire
+from draftline.frontends.wire.events import to_wire
 from draftline.frontends.wire.terms import HEARTBEAT_S, ServerError
 from draftline.streaming.errors import OptionError
 from draftline.streaming.events import Event, Partial
-from draftline.streaming.options import OPTION_NAMES, reject_unknown
+from draftline.streaming.options import OPTION_NAMES
 
-START_KEYS = ("type", "sample_rate", "encoding", "channels", "options", "resume")
 MAX_NAME_CHARACTERS = 100
-MAX_RESUME = 2**48
 
 
 class Native(Connection):
@@ -39,99 +37,86 @@ class Native(Connection):
                 self._heartbeat.cancel()
 
     async def on_message(self, message: dict[str, Any]) -> None:
-        kind = field(message, "type", "")
-        if kind == "keepalive":
+        request = wire.client_message(message)
+        if isinstance(request, wire.KeepAlive):
             return
         if self.stream.ended:
             raise ServerError("bad_message", "a message came after the end of the stream")
-        if (kind == "start") != (self.pcm is None):
+        if isinstance(request, wire.Start) != (self.pcm is None):
             raise ServerError("bad_message", 'the first message, and only the first, has the type "start"')
-        match kind:
-            case "start":
-                await self._start(message)
-            case "flush":
+        match request:
+            case wire.Start():
+                await self._start(request)
+            case wire.Flush():
                 await self.stream.flush()
-            case "hotwords":
-                await self._set_hotwords(message.get("phrases"))
-            case "end":
+            case wire.SetHotwords():
+                await self._set_hotwords(request.phrases)
+            case wire.End():
                 self.end()
-            case _:
-                raise ServerError("bad_message", "type must be flush, hotwords, keepalive or end")
 
     def on_events(self, channel: Channel, events: list[Event]) -> None:
         for event in events:
             key = channel if isinstance(event, Partial) else None
-            self.outbox.put(event_to_dict(event, channel.speaker), key)
+            self.outbox.put(to_wire(event, channel.speaker), key)
         while self._flushed < min(each.flushed for each in self.stream.channels):
             self._flushed += 1
-            self.outbox.put({"type": "flushed"})
+            self.outbox.put(wire.Flushed())
         if self._resume_samples.get(channel, 0) != channel.resume_sample:
             self._resume_samples[channel] = channel.resume_sample
             self._report_progress()
 
     def on_done(self) -> None:
-        self.outbox.put({"type": "done", "duration": round(self.stream.samples / self.stream.sample_rate, 3)})
+        self.outbox.put(wire.Done(round(self.stream.samples / self.stream.sample_rate, 3)))
 
     def on_error(self, error: ServerError) -> tuple[int, str]:
-        self.outbox.put({"type": "error", "code": error.code, "message": str(error)})
+        self.outbox.put(wire.Failure(error.code, str(error)))
         return close_code(error), error.code
 
-    async def _start(self, message: dict[str, Any]) -> None:
-        reject_unknown(message, START_KEYS, "key")
-        count, channels = _channels(message)
-        _resume(channels, field(message, "resume", list[Any]()))
-        self.pcm = Pcm(field(message, "encoding", "s16le"), field(message, "sample_rate", 16_000), count)
-        await self.open(self.pcm.sample_rate, field(message, "options", dict[str, Any]()), channels)
+    async def _start(self, start: wire.Start) -> None:
+        count, channels = _channels(start.channels)
+        _resume(channels, start.resume)
+        self.pcm = Pcm(start.encoding, start.sample_rate, count)
+        await self.open(start.sample_rate, start.options, channels)
         family = self.service.recognizer.family
         # The server's own hotwords may be the names of other people.
         options = {name: self.stream.options.get(name) for name in OPTION_NAMES if name != "hotwords"}
-        self.outbox.put(
-            {"type": "ready", "model": family.name, "language": family.language, "options": options}
-        )
+        self.outbox.put(wire.Ready(family.name, family.language, options))
         self._heartbeat = asyncio.get_running_loop().call_later(HEARTBEAT_S, self._report_progress)
 
     async def _set_hotwords(self, phrases: Any) -> None:
         try:
             await self.stream.set_hotwords(phrases)
         except OptionError as error:
-            self.outbox.put({"type": "hotwords", "error": str(error)})
+            self.outbox.put(wire.HotwordsAnswer(str(error)))
         else:
-            self.outbox.put({"type": "hotwords", "error": None})
+            self.outbox.put(wire.HotwordsAnswer(None))
 
     def _report_progress(self) -> None:
         if self._heartbeat:
             self._heartbeat.cancel()
         self._heartbeat = asyncio.get_running_loop().call_later(HEARTBEAT_S, self._report_progress)
         points = [
-            {"speaker": channel.speaker, "sample": channel.resume_sample, "index": channel.index}
+            wire.ResumePoint(channel.speaker, channel.resume_sample, channel.index)
             for channel in self.stream.channels
         ]
-        self.outbox.put({"type": "progress", "resume": points}, "progress")
+        self.outbox.put(wire.Progress(points), "progress")
 
 
-def _channels(start: dict[str, Any]) -> tuple[int, list[Channel]]:
+def _channels(names: int | list[str]) -> tuple[int, list[Channel]]:
     """How many channels the audio has, and those to recognise."""
-    names = start.get("channels")
-    if not isinstance(names, list):
-        return field(start, "channels", 1), [Channel()]
-    if not all(isinstance(name, str) and len(name) <= MAX_NAME_CHARACTERS for name in names):
-        raise ServerError(
-            "bad_option", f"a channel's name is a string of up to {MAX_NAME_CHARACTERS} characters"
-        )
+    if isinstance(names, int):
+        return names, [Channel()]
+    if any(len(name) > MAX_NAME_CHARACTERS for name in names):
+        raise ServerError("bad_option", f"a channel's name has up to {MAX_NAME_CHARACTERS} characters")
     channels = [Channel(column, name) for column, name in enumerate(names) if name]
     if not channels or len({channel.speaker for channel in channels}) < len(channels):
         raise ServerError("bad_option", "channels needs at least one name, and no name twice")
     return len(names), channels
 
 
-def _resume(channels: Sequence[Channel], points: list[Any]) -> None:
-    by_speaker = {channel.speaker: channel for channel in channels}
+def _resume(channels: Sequence[Channel], points: Sequence[wire.ResumePoint]) -> None:
+    by_name = {channel.speaker: channel for channel in channels}
     for point in points:
-        channel = (
-            by_speaker.pop(field(point, "speaker", "") or None, None) if isinstance(point, dict) else None
-        )
-        if channel is None:
+        if not (channel := by_name.pop(point.speaker or None, None)):
             raise ServerError("bad_message", "resume has one {speaker, sample, index} for each channel")
-        channel.resume_sample, channel.index = field(point, "sample", 0), field(point, "index", 0)
-        if not (0 <= channel.resume_sample < MAX_RESUME and 0 <= channel.index < MAX_RESUME):
-            raise ServerError("bad_message", "a resume point's sample or index is out of range")
+        channel.resume_sample, channel.index = point.sample, point.index

@@ -1,0 +1,117 @@
+"""The text messages of our protocol. Each has its tag under the key `type`."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, get_args
+
+import msgspec
+from msgspec import Meta, Struct
+
+from draftline.frontends.wire.events import WireEvent
+from draftline.frontends.wire.terms import Code, ServerError
+from draftline.streaming.options import reject_unknown
+
+Count = Annotated[int, Meta(ge=0, lt=2**48)]
+
+
+class ResumePoint(Struct):
+    """Where one channel's recognition can be taken up again."""
+
+    speaker: str | None = None
+    """The channel's name."""
+    sample: Count = 0
+    index: Count = 0
+
+
+class Start(Struct, tag="start", omit_defaults=True):
+    sample_rate: int = 16_000
+    encoding: str = "s16le"
+    channels: int | list[str] = 1
+    options: dict[str, Any] = {}
+    """Changes to the server's `Options`, which check them."""
+    resume: list[ResumePoint] = []
+
+
+class Flush(Struct, tag="flush"):
+    pass
+
+
+class SetHotwords(Struct, tag="hotwords"):
+    phrases: Any = None
+    """Any value is let through, so that a bad list gets an answer and does not end the stream."""
+
+
+class KeepAlive(Struct, tag="keepalive"):
+    pass
+
+
+class End(Struct, tag="end"):
+    pass
+
+
+class Ready(Struct, tag="ready"):
+    model: str
+    language: str | None
+    options: dict[str, Any]
+
+
+class Progress(Struct, tag="progress"):
+    resume: list[ResumePoint]
+
+
+class Flushed(Struct, tag="flushed"):
+    pass
+
+
+class HotwordsAnswer(Struct, tag="hotwords"):
+    error: str | None
+
+
+class Done(Struct, tag="done"):
+    duration: float
+
+
+class Failure(Struct, tag="error"):
+    code: Code
+    message: str
+
+
+ClientMessage = Start | Flush | SetHotwords | KeepAlive | End
+ServerMessage = Ready | WireEvent | Progress | Flushed | HotwordsAnswer | Done | Failure
+
+_FROM_CLIENT = {kind.__struct_config__.tag: kind for kind in get_args(ClientMessage)}
+_FROM_SERVER = {kind.__struct_config__.tag: kind for kind in get_args(ServerMessage)}
+_ENCODER = msgspec.json.Encoder(enc_hook=lambda numpy_scalar: numpy_scalar.item())
+
+
+def encode(message: Struct | Mapping[str, Any]) -> str:
+    return _ENCODER.encode(message).decode()
+
+
+def client_message(fields: Mapping[str, Any]) -> ClientMessage:
+    """What a client's JSON object says. A null stands for the default."""
+    if not (kind := _FROM_CLIENT.get(str(fields.get("type")))):
+        raise ServerError("bad_message", f"type must be one of {', '.join(_FROM_CLIENT)}")
+    given = _given(fields)
+    if kind is Start:
+        reject_unknown(fields, ("type", *Start.__struct_fields__), "key")
+        if isinstance(points := given.get("resume"), list):
+            given["resume"] = [_given(point) if isinstance(point, dict) else point for point in points]
+    try:
+        message: ClientMessage = msgspec.convert(given, kind)
+    except msgspec.ValidationError as error:
+        raise ServerError("bad_message", f"{fields['type']}: {error}") from None
+    return message
+
+
+def server_message(text: str | bytes) -> ServerMessage | None:
+    """None for a type that only a later server knows."""
+    try:
+        fields = msgspec.json.decode(text, type=dict[str, Any])
+        kind = _FROM_SERVER.get(fields["type"])
+        return msgspec.convert(fields, kind) if kind else None
+    except (msgspec.DecodeError, KeyError, TypeError) as error:
+        raise ServerError("bad_message", f"the server does not speak Draftline's protocol: {error}") from None
+
+
+def _given(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
