@@ -30,7 +30,7 @@ class SpellingBridge:
         self.cased = cased
         self._encode = encode
         self._decode = decode
-        self._language = language_rules(language)
+        self._marks = tuple(language_rules(language).sentence_marks)
         self._english = language == "en"
         letters = {
             text.lower().replace(_SEPARATOR, " "): label for text, label in alphabet.items() if len(text) == 1
@@ -67,7 +67,7 @@ class SpellingBridge:
             return self._encode(text if before else text.lstrip())
         if self._english:
             text = _ENGLISH_FORMS.sub(lambda word: _WRITTEN.get(word[0], "I"), text)
-        if not before or self._language.ends_sentence(self._decode(list(before[-2:])).rpartition(" ")[2]):
+        if not before or self._decode(list(before[-2:])).rstrip("\"'”").endswith(self._marks):
             text = text.lstrip()
             text = f" {text[0].upper()}{text[1:]}"
         return self._encode(text)
