@@ -17,11 +17,13 @@ from draftline.streaming.models.wenet.config import Config
 from draftline.streaming.models.wenet.layers import (
     ACTIVATIONS,
     fuse_by_stream,
+    position_table,
     read_attention,
     read_feed_forward,
-    sinusoids,
 )
 from draftline.streaming.runtime.nn.attention import KVCache
+from draftline.streaming.runtime.nn.conformer import ConformerBlock, pointwise
+from draftline.streaming.runtime.nn.decoder import FeedForward
 from draftline.streaming.runtime.nn.rows import pack, row_slices
 from draftline.streaming.runtime.nn.weights import Linear, Weights
 
@@ -38,59 +40,41 @@ class History:
 
 
 class _Layer:
-    """A block's row-wise stretches. Attention and the depthwise convolution come between them."""
-
     def __init__(self, weights: Weights, name: str, config: Config) -> None:
         eps, activation = config.encoder_eps, config.encoder_activation
-        self._first_half = read_feed_forward(
-            weights, f"{name}.feed_forward_macaron", f"{name}.norm_ff_macaron", eps, activation
-        )
-        self._second_half = read_feed_forward(
-            weights, f"{name}.feed_forward", f"{name}.norm_ff", eps, activation
-        )
-        self._final_norm = weights.norm(f"{name}.norm_final", eps)
-
-        self._attention = attention = read_attention(weights, f"{name}.self_attn", f"{name}.norm_mha", eps)
+        attention = read_attention(weights, f"{name}.self_attn", f"{name}.norm_mha", eps)
         u, v = weights[f"{name}.self_attn.pos_bias_u"], weights[f"{name}.self_attn.pos_bias_v"]
         query = Linear(attention.query.weight, _bias(attention.query) + u.flatten())
-        self._project = _side_by_side([query, attention.key, attention.value])
         self.position = weights.linear(f"{name}.self_attn.linear_pos")
         self.heads, size = u.shape
         by_head = self.position.weight.view(self.heads, size, -1)
         self.key_bias_weight = torch.einsum("hs,hsw->hw", v - u, by_head) / math.sqrt(size)
 
-        self._convolution_norm = weights.norm(f"{name}.norm_conv", eps)
-        self._activation = ACTIVATIONS[activation]
-        self._read_convolution(weights, f"{name}.conv_module", config.convolution_eps)
-
-    def _read_convolution(self, weights: Weights, name: str, eps: float) -> None:
-        up, depthwise, down = (
-            weights.linear(f"{name}.{part}")
-            for part in ("pointwise_conv1", "depthwise_conv", "pointwise_conv2")
-        )
-        self._up, self._down = (Linear(part.weight[..., 0], part.bias) for part in (up, down))
+        module = f"{name}.conv_module"
+        up, down = (pointwise(weights.linear(f"{module}.pointwise_conv{i}")) for i in (1, 2))
+        depthwise = weights.linear(f"{module}.depthwise_conv")
         # WeNet pads with zeros before the gated product, and we remember what comes after it.
         self.padding = F.glu(_bias(up))
         self.taps = depthwise.weight[:, 0].T.contiguous()
-        self._taps_bias = _bias(depthwise)
-        norm = weights.norm(f"{name}.norm", eps)
-        self._depthwise_norm: Callable[[Tensor], Tensor] = norm
-        if f"{name}.norm.running_mean" in weights:
-            scale = norm.weight * (weights[f"{name}.norm.running_var"] + eps).rsqrt()
-            shift = norm.bias - weights[f"{name}.norm.running_mean"] * scale
-            self._depthwise_norm = lambda x: x * scale + shift
+        read_norm = weights.batch_norm if f"{module}.norm.running_mean" in weights else weights.norm
+        norm, taps_bias = read_norm(f"{module}.norm", config.convolution_eps), _bias(depthwise)
 
-    def before_attention(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        x = x + self._first_half(x) * 0.5
-        return x, self._project(self._attention.norm(x))
+        def feed_forward(suffix: str) -> FeedForward:
+            names = f"{name}.feed_forward{suffix}", f"{name}.norm_ff{suffix}"
+            return read_feed_forward(weights, *names, eps, activation)
 
-    def before_convolution(self, x: Tensor, mixed: Tensor) -> tuple[Tensor, Tensor]:
-        x = x + self._attention.out(mixed)
-        return x, self._up(self._convolution_norm(x))
-
-    def after_convolution(self, x: Tensor, convolved: Tensor) -> Tensor:
-        x = x + self._down(self._activation(self._depthwise_norm(convolved + self._taps_bias)))
-        return self._final_norm(x + self._second_half(x) * 0.5)
+        self.block = ConformerBlock(
+            first_half=feed_forward("_macaron"),
+            attention_norm=attention.norm,
+            project=_side_by_side([query, attention.key, attention.value]),
+            attention_out=attention.out,
+            convolution_norm=weights.norm(f"{name}.norm_conv", eps),
+            up=up,
+            after_taps=lambda x: ACTIVATIONS[activation](norm(x + taps_bias)),
+            down=down,
+            second_half=feed_forward(""),
+            final_norm=weights.norm(f"{name}.norm_final", eps),
+        )
 
 
 class Conformer:
@@ -100,7 +84,7 @@ class Conformer:
         norm, ctc = weights.norm("encoder.after_norm", config.encoder_eps), weights.linear("ctc.ctc_lo")
         self._runtime = weights.runtime
         self._heads = layers[0].heads
-        self._positions = sinusoids(len(norm.weight), weights)
+        self._positions = position_table(len(norm.weight), weights)
         self._key_biases = torch.stack([layer.key_bias_weight for layer in layers]) @ self._positions.T
         self._taps = [layer.taps for layer in layers]
         self._kernel = len(layers[0].taps)
@@ -110,9 +94,9 @@ class Conformer:
             """From a layer's convolution to the next layer's attention, or to the outputs."""
 
             def block(x: Tensor, convolved: Tensor) -> tuple[Tensor, Tensor]:
-                x = layers[index].after_convolution(x, convolved)
+                x = layers[index].block.after_convolution(x, convolved)
                 if index + 1 < count:
-                    return layers[index + 1].before_attention(x)
+                    return layers[index + 1].block.before_attention(x)
                 states = norm(x)
                 return states, torch.log_softmax(ctc(states), -1)
 
@@ -126,9 +110,10 @@ class Conformer:
             return position(sinusoid)
 
         self._place = weights.runtime.fuse(place, weights.file, "encoder.positions")
-        self._enter = fuse_by_stream(weights, layers[0].before_attention, f"{name}.enter")
+        self._enter = fuse_by_stream(weights, layers[0].block.before_attention, f"{name}.enter")
         self._gate = [
-            fuse_by_stream(weights, layers[i].before_convolution, f"{name}.{i}.gate") for i in range(count)
+            fuse_by_stream(weights, layers[i].block.before_convolution, f"{name}.{i}.gate")
+            for i in range(count)
         ]
         self._leave = [fuse_by_stream(weights, leave(i), f"{name}.{i}.leave") for i in range(count)]
 

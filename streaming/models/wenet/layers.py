@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from draftline.streaming.runtime.nn.conformer import sinusoids
 from draftline.streaming.runtime.nn.decoder import FeedForward, Projections
 from draftline.streaming.runtime.nn.weights import Weights
 
@@ -29,11 +30,8 @@ def fuse_by_stream(weights: Weights, block: Callable[..., tuple[Tensor, ...]], n
     return partial(weights.runtime.in_tiles, fused, _TILE_ROWS)
 
 
-def sinusoids(width: int, weights: Weights) -> Tensor:
-    """[positions, width], with sines and cosines interleaved."""
-    angles = torch.arange(MAX_POSITIONS)[:, None] * 10000 ** (-torch.arange(0, width, 2) / width)
-    table = torch.stack([angles.sin(), angles.cos()], -1).flatten(1)
-    return table.to(weights.runtime.device, weights.runtime.dtype)
+def position_table(width: int, weights: Weights) -> Tensor:
+    return sinusoids(torch.arange(MAX_POSITIONS), width).to(weights.runtime.device, weights.runtime.dtype)
 
 
 def read_attention(weights: Weights, name: str, norm: str, eps: float) -> Projections:

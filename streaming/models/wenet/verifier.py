@@ -10,9 +10,9 @@ from draftline.streaming.models.family import Audio
 from draftline.streaming.models.wenet.config import Config
 from draftline.streaming.models.wenet.layers import (
     MAX_POSITIONS,
+    position_table,
     read_attention,
     read_feed_forward,
-    sinusoids,
 )
 from draftline.streaming.models.wenet.vocabulary import Vocabulary
 from draftline.streaming.runtime.nn.branches import Extension, Scores
@@ -78,7 +78,7 @@ def _read_decoder(weights: Weights, name: str, config: Config, blank: int) -> De
         layers.append(DecoderLayer(weights, f"{label}.{index}", own, cross, feed_forward))
 
     embedding = weights[f"{name}.embed.0.weight"]
-    scale, table = math.sqrt(embedding.shape[1]), sinusoids(embedding.shape[1], weights)
+    scale, table = math.sqrt(embedding.shape[1]), position_table(embedding.shape[1], weights)
     norm, output = weights.norm(f"{name}.after_norm", eps), weights.linear(f"{name}.output_layer")
 
     def predict(x: Tensor) -> Tensor:

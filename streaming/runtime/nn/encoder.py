@@ -32,15 +32,9 @@ class EncoderLayer:
             x = attention.norm(x)
             return feed_forward.norm(x + feed_forward.down(feed_forward.activation(feed_forward.up(x))))
 
-        self._runtime = runtime = weights.runtime
-        self._project = runtime.fuse(project, weights.file, f"{name}.project")
-        self._finish = runtime.fuse(finish, weights.file, f"{name}.finish")
-
-    def project(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        return self._runtime.in_tiles(self._project, TILE_ROWS, [len(x)], x)
-
-    def finish(self, x: Tensor, mixed: Tensor) -> Tensor:
-        return self._runtime.in_tiles(self._finish, TILE_ROWS, [len(x)], x, mixed)
+        fuse = weights.runtime.fuse
+        self.project = fuse(project, weights.file, f"{name}.project", tile_rows=TILE_ROWS)
+        self.finish = fuse(finish, weights.file, f"{name}.finish", tile_rows=TILE_ROWS)
 
 
 def hugging_face_attention(weights: Weights, prefix: str, norm: str, eps: float = 1e-5) -> Projections:

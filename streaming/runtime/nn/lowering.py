@@ -121,6 +121,7 @@ _RULES: dict[Any, Callable[..., _Symbol]] = {
     F.gelu: lambda x: x.apply("Gelu"),
     F.relu: lambda x, inplace=False: x.apply("Relu"),
     F.silu: lambda x, inplace=False: x.apply("QuickGelu", alpha=1.0, domain=_CONTRIB),
+    torch.cat: lambda parts, dim: parts[0].apply("Concat", *parts[1:], axis=dim),
     torch.sigmoid: lambda x: x.apply("Sigmoid"),
     torch.log_softmax: lambda x, dim: x.apply("LogSoftmax", axis=dim),
 }

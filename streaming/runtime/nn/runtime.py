@@ -24,7 +24,7 @@ class Runtime:
     dtype: torch.dtype
     """Of weights and activations outside fused blocks."""
     bulk_dtype: torch.dtype
-    """For large products that are not int8: attention over audio, and grouped convolutions."""
+    """For large products that are not int8: attention over audio, and convolutions."""
     int8_limit: int
     """The largest quantised weight, or 0 where nothing is quantised."""
 
@@ -51,15 +51,21 @@ class Runtime:
         return cls(torch.device("cpu"), torch.float32, bulk_dtype, 63 if saturates else 127)
 
     def fuse(
-        self, block: Callable[..., Outputs], weights_file: Path, name: str, *, one_scale: bool = False
+        self,
+        block: Callable[..., Outputs],
+        weights_file: Path,
+        name: str,
+        *,
+        one_scale: bool = False,
+        tile_rows: int = 0,
     ) -> Callable[..., Outputs]:
         """Speed up a function of [rows, width] tensors in which no row affects another.
 
         On the tuned path it becomes one ONNX Runtime graph with int8 products, converted once and cached.
-        `draftline.streaming.runtime.nn.lowering` lists the operations that it may use.
+        `lowering` lists the operations that it may use.
 
         `one_scale` quantises all the rows of a call alike. That is faster on few rows, but a call must
-        then hold only one stream's.
+        then hold only one stream's. With `tile_rows`, a longer call goes `in_tiles`.
         """
         if not self.int8_limit:
             return block
@@ -79,7 +85,10 @@ class Runtime:
                 torch.from_numpy(outputs[0]) if len(outputs) == 1 else tuple(map(torch.from_numpy, outputs))
             )
 
-        return cast(Callable[..., Outputs], fused)
+        def tiled(*inputs: Tensor) -> Any:
+            return self.in_tiles(fused, tile_rows, [len(inputs[0])], *inputs)
+
+        return cast(Callable[..., Outputs], tiled if tile_rows else fused)
 
     def in_tiles(
         self, block: Callable[..., Outputs], rows: int, lengths: Sequence[int], *inputs: Tensor

@@ -1,6 +1,6 @@
 """Checkpoint tensors, handed out as layers and accounted for."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,6 +59,15 @@ class Weights:
 
     def norm(self, prefix: str, eps: float = 1e-5) -> LayerNorm:
         return LayerNorm(self[f"{prefix}.weight"], self[f"{prefix}.bias"], eps)
+
+    def batch_norm(self, prefix: str, eps: float = 1e-5) -> Callable[[Tensor], Tensor]:
+        scale = self[f"{prefix}.weight"] * (self[f"{prefix}.running_var"] + eps).rsqrt()
+        shift = self[f"{prefix}.bias"] - self[f"{prefix}.running_mean"] * scale
+        return lambda x: x * scale + shift
+
+    def remap(self, fresh: "Weights") -> None:
+        """Go on with another mapping of the same file, so that the pages read so far leave memory."""
+        self._tensors = fresh._tensors
 
     def count(self, prefix: str) -> int:
         """How many numbered layers stand under `prefix`."""
