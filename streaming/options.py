@@ -26,7 +26,7 @@ _READ_ONLY_BY = {
     **dict.fromkeys(("beam", "nbest", "hotwords", "hotword_boost", "alignment"), _SEARCHES),
     **dict.fromkeys(("correction_interval_ms", "partial"), ("sasd", "ssd", "attention")),
     **dict.fromkeys(("confidence_threshold", "settle_frames", "sasd"), ("sasd",)),
-    **dict.fromkeys(("gate_entropy", "accept_probability", "redraft"), ("ssd",)),
+    **dict.fromkeys(("gate_entropy", "accept_probability", "hold_confidence", "redraft"), ("ssd",)),
     "ssd": ("ssd", "attention"),
     "ctc_weight": ("sasd", "ssd", "rescore"),
     "reverse_weight": ("rescore",),
@@ -46,6 +46,8 @@ class Options(Struct, frozen=True, kw_only=True):
     """Earlier frames that a chunk sees; -1 is all. In a whole segment, wav2vec2 sees half each way."""
 
     partials: bool = True
+    preview_interval_ms: Annotated[int, Meta(ge=0, le=60_000)] = 0
+    """Audio between two drafts of a partial inside a chunk, where finals do not build on chunks. 0 is none."""
     correction_interval_ms: Annotated[int, Meta(ge=100, le=60_000)] = 1000
     """Audio between two corrections of a partial, where correcting means encoding the segment again."""
 
@@ -70,9 +72,13 @@ class Options(Struct, frozen=True, kw_only=True):
     """ssd: a draft whose frames all have less entropy, in nats, is accepted as it is. 0 shuts the gate."""
     accept_probability: Annotated[float, Meta(ge=0, le=1)] = 0.2
     """ssd: a draft token this probable is kept even if the verifier prefers another. 1 is strict."""
+    hold_confidence: Annotated[float, Meta(ge=0, le=1)] = 1.0
+    """ssd: a draft word more confident than this is kept, whatever the verifier writes. 1 holds none."""
     redraft: bool = True
     """ssd: after a rejection, return to the draft. False decodes the rest token by token."""
 
+    numerals: bool = True
+    """False keeps numbers, amounts and e-mail addresses as they were spoken."""
     hotwords: tuple[str, ...] = ()
     hotword_boost: Annotated[float, Meta(ge=0, le=20)] = 3.0
 

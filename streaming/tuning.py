@@ -16,6 +16,8 @@ class AlignmentTuning(Struct, frozen=True, kw_only=True):
     wildcard_on_sound_nats_per_s: Nats = 7.5
     """What it costs to stand text that the drafter cannot spell in the place of the draft's letters."""
     wildcard_on_blank_nats_per_s: Nats = 1.0
+    unheard_wildcard_nats: Nats = 30.0
+    """What such text costs where it does not begin on a draft token of its own."""
 
 
 class SsdTuning(Struct, frozen=True, kw_only=True):
@@ -39,6 +41,8 @@ class SsdTuning(Struct, frozen=True, kw_only=True):
     """Trust in the draft falls by a factor of e for each so much of its tokens' mean entropy."""
     trust_floor: Share = 0.15
     trust_window_s: Seconds = 2.0
+    held_trust: Nats = 4.0
+    """Trust in the frames of a word that `hold_confidence` holds. The rest then have a trust of 1."""
 
 
 class SasdTuning(Struct, frozen=True, kw_only=True):

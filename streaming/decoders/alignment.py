@@ -6,12 +6,13 @@ reached cost nothing, so prefixes of different lengths can be compared.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from draftline.streaming.decoders.draft import Draft, DraftToken
-from draftline.streaming.models.family import WILDCARD, Bridge
+from draftline.streaming.models.family import WILDCARD, Bridge, sounds
 from draftline.streaming.tuning import AlignmentTuning
 
 Costs = NDArray[np.float64]
@@ -27,16 +28,21 @@ class Place:
     """Paths that end on the text's last label."""
     anywhere: Costs
     """Those, and paths that go on through blanks."""
-
-    @property
-    def regret(self) -> float:
-        """Of the text as a prefix. It is -inf once there are more labels than frames."""
-        return float(self.anywhere.max())
+    regret: float
+    """Of the text as a prefix. It is -inf once there are more labels than frames."""
 
     @property
     def final_regret(self) -> float:
         """Of the text as the whole segment."""
         return float(self.anywhere[-1])
+
+
+class Step(NamedTuple):
+    """A label on the best path."""
+
+    label: int
+    start: int
+    end: int
 
 
 class Aligner:
@@ -57,15 +63,19 @@ class Aligner:
         costs = tuning.wildcard_on_sound_nats_per_s, tuning.wildcard_on_blank_nats_per_s
         wildcard = -np.where(silent < self._best, *costs) * draft.frame_s * trust
         self._sums[WILDCARD] = np.concatenate([[0.0], np.cumsum(wildcard)])
+        self._unheard = np.full_like(self._blank, -tuning.unheard_wildcard_nats)
+        self._unheard[[t.start for t in draft.tokens if t.label not in bridge.separators]] = 0
         nothing = np.full_like(self._blank, -np.inf)
         nothing[0] = 0
-        self.start = Place(None, None, nothing, self._blank)
+        self.start = Place(None, None, nothing, self._blank, 0.0)
+
+    def _regrets(self, log_probs: NDArray[np.float32]) -> Costs:
+        shortfall = np.minimum(self._best - log_probs, 100)
+        regrets: Costs = -self._softness * np.log1p(shortfall / self._softness) * self._trust
+        return regrets
 
     def _accumulate(self, log_probs: NDArray[np.float32]) -> Costs:
-        regrets = (
-            -self._softness * np.log1p(np.minimum(self._best - log_probs, 100) / self._softness) * self._trust
-        )
-        return np.concatenate([[0.0], np.cumsum(regrets, dtype=np.float64)])
+        return np.concatenate([[0.0], np.cumsum(self._regrets(log_probs), dtype=np.float64)])
 
     def sums(self, label: int) -> Costs:
         """The regret of holding `label` from the first frame, by the number of frames."""
@@ -75,30 +85,45 @@ class Aligner:
 
     def _entry(self, place: Place, label: int) -> Costs:
         """Paths from which `label` can begin. A repeated label needs a blank first."""
-        if label != place.label or label == WILDCARD:
-            return place.anywhere
+        if label == WILDCARD:
+            return place.anywhere + self._unheard
+        return self._after_blank(place) if label == place.label else place.anywhere
+
+    def _after_blank(self, place: Place) -> Costs:
         return np.concatenate([[-np.inf], place.anywhere[:-1] + self._blank_steps])
+
+    def _hold(self, entry: Costs, label: int) -> Costs:
+        """The paths that go on from `entry` through at least one frame of `label`."""
+        sums = self.sums(label)
+        on_label = np.empty_like(sums)
+        on_label[0] = -np.inf
+        np.maximum.accumulate((entry - sums)[:-1], out=on_label[1:])
+        on_label += sums
+        return on_label
+
+    def _through_blanks(self, on_label: Costs) -> Costs:
+        return np.maximum.accumulate(on_label - self._blank) + self._blank
 
     def extend(self, place: Place, labels: Iterable[int]) -> Place:
         for label in labels:
-            sums = self.sums(label)
-            on_label = np.empty_like(sums)
-            on_label[0] = -np.inf
-            np.maximum.accumulate((self._entry(place, label) - sums)[:-1], out=on_label[1:])
-            on_label += sums
-            place = Place(place, label, on_label, np.maximum.accumulate(on_label - self._blank) + self._blank)
+            on_label = self._hold(self._entry(place, label), label)
+            anywhere = self._through_blanks(on_label)
+            place = Place(place, label, on_label, anywhere, float(anywhere.max()))
         return place
 
-    def frames(self, place: Place) -> list[tuple[int, int]]:
-        """Each label's first frame and the frame after its last, on the best path through the segment."""
-        spans, limit = [], len(self._best)
+    def steps(self, place: Place) -> list[Step]:
+        """The best path through the segment: a step for each label that led to `place`, but for gaps."""
+        steps, limit = [], len(self._best)
         while place.before is not None and place.label is not None:
             end = int((place.on_label - self._blank)[: limit + 1].argmax())
-            start = int((self._entry(place.before, place.label) - self.sums(place.label))[:end].argmax())
-            spans.append((start, end))
+            start = self._start_of(place.before, place.label, end)
+            steps.append(Step(place.label, start, end))
             limit = start - (place.label == place.before.label != WILDCARD)
             place = place.before
-        return spans[::-1]
+        return steps[::-1]
+
+    def _start_of(self, before: Place, label: int, end: int) -> int:
+        return int((self._entry(before, label) - self.sums(label))[:end].argmax())
 
     def time(self, tokens: Sequence[int], place: Place) -> list[DraftToken]:
         """The frames of the verifier's `tokens`, which led to `place`.
@@ -106,10 +131,10 @@ class Aligner:
         A token's confidence is the drafter's mean probability of its labels. One without labels gets no
         frames, at the end of the token before it.
         """
-        spans, timed, end = iter(self.frames(place)), [], 0
+        steps, timed, end = iter(self.steps(place)), [], 0
         for token in tokens:
-            own = [(label, *next(spans)) for label in self._bridge.labels(token)]
-            start, end = (own[0][1], own[-1][2]) if own else (end, end)
+            own = [next(steps) for _ in sounds(self._bridge.labels(token))]
+            start, end = (own[0].start, own[-1].end) if own else (end, end)
             peaks = [self._log_probs[a:b, label].max() for label, a, b in own if label != WILDCARD]
             timed.append(DraftToken(token, start, end, float(np.exp(peaks).mean()) if peaks else 1.0, 0.0))
         return timed

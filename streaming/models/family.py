@@ -5,7 +5,7 @@ threads at once, for different items, and advance an item's state only after the
 """
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -20,6 +20,31 @@ Samples = NDArray[np.float32]
 
 WILDCARD = -1
 """A label for text that the drafter cannot spell, such as digits. It matches any sound."""
+GAP = -2
+"""Among the letters of subwords: one word ends here."""
+
+
+@dataclass(eq=False, slots=True)
+class Subword:
+    """A tree of a drafter's subwords, by their letters."""
+
+    labels: list[int] = field(default_factory=list)
+    """Those that are spelled so."""
+    completions: list[int] = field(default_factory=list)
+    """Those that begin so, and go on."""
+    longer: dict[int, "Subword"] = field(default_factory=dict)
+
+    def add(self, letters: Sequence[int], label: int) -> None:
+        node = self
+        for letter in letters:
+            node.completions.append(label)
+            node = node.longer.setdefault(letter, Subword())
+        node.labels.append(label)
+
+
+def sounds(labels: Sequence[int]) -> tuple[int, ...]:
+    """A token's labels without its gaps. Punctuation has none."""
+    return tuple(label for label in labels if label != GAP)
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,9 +128,11 @@ class Bridge(Hashable, Protocol):
     """The verifier's tokens tell capitals from small letters."""
     separators: tuple[int, ...]
     """Labels that only part words. Alignment treats them as blanks, and `labels` leaves them out."""
+    subwords: Subword | None
+    """Set where a token has no one spelling in the drafter's labels."""
 
     def labels(self, token: int) -> tuple[int, ...]:
-        """The labels that spell a token. Punctuation has none."""
+        """The labels that spell a token or, with `subwords`, its letters and gaps."""
 
     def tokens(self, labels: Sequence[int], before: Sequence[int]) -> list[int]:
         """The tokens that the verifier would write for `labels`, after the tokens `before`."""
@@ -158,9 +185,11 @@ class Family:
         """`options`, with neutral values for those that the decoder or this model would override."""
         neutral: dict[str, Any] = {}
         if options.decoder in ("attention", "greedy"):
-            neutral |= {"ctc_weight": 0.0, "gate_entropy": 0.0}
+            neutral |= {"ctc_weight": 0.0, "gate_entropy": 0.0, "hold_confidence": 1.0}
         if options.decoder == "greedy":
             neutral |= {"beam": 1, "nbest": 1}
+        if self.abilities.final_from_chunks:
+            neutral["preview_interval_ms"] = 0
         if not self.abilities.reads_backward:
             neutral["reverse_weight"] = 0.0
         return options.updated(neutral)

@@ -3,10 +3,14 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from tokenizers import Tokenizer
+
 from draftline.streaming.errors import ModelError
 from draftline.streaming.models.bridges.spelling import SpellingBridge
+from draftline.streaming.models.bridges.subwords import SubwordBridge
 from draftline.streaming.models.family import Abilities, Drafter, Family
-from draftline.streaming.models.hub import model_json
+from draftline.streaming.models.hub import model_file, model_json
+from draftline.streaming.models.parakeet.drafter import Parakeet
 from draftline.streaming.models.wav2vec2.alphabets import check_alphabet
 from draftline.streaming.models.wav2vec2.drafter import Wav2Vec2
 from draftline.streaming.models.whisper.features import SAMPLE_RATE
@@ -15,8 +19,8 @@ from draftline.streaming.options import reject_unknown
 from draftline.streaming.runtime.nn.runtime import Runtime
 
 DEFAULT_VERIFIER = "openai/whisper-base"
-DEFAULT_DRAFTER = "facebook/wav2vec2-base-960h"
-_ENGLISH_ONLY = ("facebook/wav2vec2-base-960h",)
+DEFAULT_DRAFTER = "nvidia/parakeet-ctc-0.6b"
+_ENGLISH_ONLY = (DEFAULT_DRAFTER, "facebook/wav2vec2-base-960h")
 
 
 class _Drafting(NamedTuple):
@@ -45,7 +49,36 @@ def _wav2vec2(source: str, language: str, runtime: Runtime) -> _Drafting:
     )
 
 
-DRAFTERS = {"wav2vec2": _wav2vec2}
+def _parakeet(source: str, language: str, runtime: Runtime) -> _Drafting:
+    vocabulary = Tokenizer.from_file(str(model_file(source, "tokenizer.json"))).get_vocab()
+    check_alphabet(source, vocabulary, language, english_only=source in _ENGLISH_ONLY)
+    common = {
+        "lookahead_frames": 16,
+        "left_frames": 32,
+        "preview_interval_ms": 430,
+        "max_segment_s": 20.0,
+        "hotword_boost": 1.5,
+    }
+    return _Drafting(
+        Parakeet(source, runtime),
+        lambda whisper: SubwordBridge(vocabulary, whisper.text_tokens, whisper.tokenizer.decode, language),
+        {
+            "ssd": {
+                **common,
+                "beam": 5,
+                "ctc_weight": 1.0,
+                "accept_probability": 1.0,
+                "hold_confidence": 0.7,
+            },
+            "sasd": {**common, "beam": 4, "ctc_weight": 0.5, "confidence_threshold": 0.9},
+            "attention": common,
+            "greedy": common,
+        },
+        final_from_chunks=False,
+    )
+
+
+DRAFTERS = {"parakeet_ctc": _parakeet, "wav2vec2": _wav2vec2}
 """By the `model_type` in a checkpoint's config."""
 
 

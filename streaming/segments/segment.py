@@ -12,7 +12,7 @@ from draftline.streaming.models.family import Family, Samples, frame_s
 from draftline.streaming.options import WHOLE_SEGMENT, Options
 from draftline.streaming.runtime.tasks import Task, done
 from draftline.streaming.segments.drafting import Drafting, draft_whole
-from draftline.streaming.segments.endpointing import Activity
+from draftline.streaming.segments.endpointing import TAIL_S, Activity
 
 # Draft tokens this sure hold a segment open where the voice detector has lost a distant speaker.
 _HEARD_CONFIDENCE = 0.9
@@ -54,7 +54,7 @@ class Segment:
     @property
     def next_draft(self) -> int | None:
         """How many samples there must be before the draft can grow."""
-        return self._shown.next_chunk if self._shown and (self.chunks or self.options.partials) else None
+        return self._shown.next_preview if self._shown and (self.chunks or self.options.partials) else None
 
     @property
     def can_be_read(self) -> bool:
@@ -80,10 +80,15 @@ class Segment:
         """Work that no final depends on. Under load it is not `thorough`: only whole chunks are drafted."""
         if not self.shows_partials:
             return
-        if self._shown and not self.chunks and self._shown.next_chunk <= len(samples):
-            yield from self._shown.extend(samples)
+        if self._shown and not self.chunks and self._has_unheard_voice(self._shown):
+            due = self._shown.next_preview if thorough else self._shown.next_chunk
+            if due <= len(samples):
+                yield from self._shown.extend(samples)
         if thorough:
             yield from self.search.correct(self._shown.draft if self._shown else self._no_draft(), samples)
+
+    def _has_unheard_voice(self, drafting: Drafting) -> bool:
+        return drafting.encoded < self.heard_until + TAIL_S * self._family.clock.sample_rate
 
     def read(self, samples: Samples) -> Task[Reading | None]:
         """The words of a segment that ends with `samples`, or None if there is no evidence of speech."""

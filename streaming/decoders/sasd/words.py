@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from draftline.streaming.decoders.alignment import Aligner, Place
 from draftline.streaming.decoders.draft import Draft
+from draftline.streaming.decoders.lattice import new_aligner
 from draftline.streaming.decoders.pruning import earned
 from draftline.streaming.decoders.sasd.beam import Beam, Choice, Hypothesis
 from draftline.streaming.decoders.sasd.style import restyle
 from draftline.streaming.decoders.search import Span, draft_spans
-from draftline.streaming.models.family import WILDCARD, Family, Frames
+from draftline.streaming.models.family import WILDCARD, Family, Frames, sounds
 from draftline.streaming.options import Options
 from draftline.streaming.runtime.nn.branches import Branch, Path
 from draftline.streaming.runtime.tasks import Task
@@ -75,7 +76,7 @@ class WordUnits:
         end = min((token.start for token in letters if token.start >= unit.end), default=len(draft))
         stretch = Draft(draft.blank, draft.frame_s)
         stretch.append(Frames(torch.from_numpy(draft.log_probs[start:end]), end - start))
-        return Aligner(stretch, self._bridge, self._options.alignment)
+        return new_aligner(stretch, self._bridge, self._options.alignment)
 
     def _children(
         self, stem: _Stem, row: NDArray[np.float32], drafted: tuple[int, ...], aligner: Aligner, beam: Beam
@@ -95,7 +96,7 @@ class WordUnits:
 
     def _spells(self, token: int, *, first: bool) -> bool:
         """Whether a token can stand in one spoken word. Digits often stand for several."""
-        labels = () if token == self._end_token else self._bridge.labels(token)
+        labels = () if token == self._end_token else sounds(self._bridge.labels(token))
         return (
             bool(labels)
             and WILDCARD not in labels

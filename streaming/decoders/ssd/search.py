@@ -11,7 +11,9 @@ from draftline.streaming.decoders.alignment import Aligner
 from draftline.streaming.decoders.draft import Draft, DraftToken
 from draftline.streaming.decoders.greedy import GreedySearch
 from draftline.streaming.decoders.hotwords.trie import likely_phrases, phrase_trie
-from draftline.streaming.decoders.search import Reading, Span, spans
+from draftline.streaming.decoders.lattice import new_aligner
+from draftline.streaming.decoders.search import Reading, Span, draft_spans, spans
+from draftline.streaming.decoders.ssd.holding import held_trust, hold
 from draftline.streaming.decoders.ssd.hypothesis import Hypothesis
 from draftline.streaming.decoders.ssd.speculation import Speculation
 from draftline.streaming.events import Stats
@@ -95,10 +97,16 @@ class SsdSearch(GreedySearch):
         search = yield from self._listen(draft, samples, options)
         hypotheses = yield from search.run()
         readings = [spans(bridge.token_pieces(h.tokens), _timed(h, search.aligner)) for h in hypotheses]
+        readings = [self._mended(words, draft_spans(bridge, draft.tokens)) for words in readings]
         self._corrected, self._checked_frames = readings[0], len(draft)
         best = hypotheses[0]
         stats = Stats(verified=best.verified, regenerated=best.regenerated, passes=search.passes)
         return Reading(readings, stats, self.family.no_speech(search.context))
+
+    def _mended(self, written: list[Span], drafted: list[Span]) -> list[Span]:
+        if self.options.hold_confidence == 1:
+            return written
+        return hold(written, drafted, self.options, self.language)
 
     def _passes_gate(self, entropy: NDArray[np.float32]) -> bool:
         return self.options.gate_entropy > 0 and float(entropy.max()) <= self.options.gate_entropy
@@ -112,7 +120,9 @@ class SsdSearch(GreedySearch):
         by_time = math.ceil(self.language.tokens_per_s * len(draft) / self._frames_per_second)
         by_draft = 2 * len(bridge.tokens([token.label for token in draft.tokens], ()))
         limit = min(max(by_time, by_draft) + 4, family.verifier.max_tokens)
-        aligner = Aligner(draft, bridge, options.alignment, _trust(draft, options.ssd))
+        holds = options.hold_confidence < 1
+        trust = held_trust(draft, bridge, options) if holds else _trust(draft, options.ssd)
+        aligner = new_aligner(draft, bridge, options.alignment, trust)
         return Speculation(family, options, draft, aligner, phrase_trie(bridge, options), context, limit)
 
 

@@ -18,7 +18,7 @@ from draftline.streaming.decoders.hotwords.trie import PhraseTrie
 from draftline.streaming.decoders.pruning import earned, prune
 from draftline.streaming.decoders.ssd import acceptance
 from draftline.streaming.decoders.ssd.hypothesis import Hypothesis, Row
-from draftline.streaming.models.family import WILDCARD, Family
+from draftline.streaming.models.family import WILDCARD, Family, sounds
 from draftline.streaming.options import Options
 from draftline.streaming.runtime.nn.branches import Branch, Extension
 from draftline.streaming.runtime.tasks import Task, ask
@@ -164,8 +164,8 @@ class Speculation:
             return False
         if not self._punctuates or best == self._end:
             return True
-        written = self._spelling(best)
-        return bool(written) and WILDCARD not in written and written != self._spelling(drafted)
+        written = sounds(self._spelling(best))
+        return bool(written) and WILDCARD not in written and written != sounds(self._spelling(drafted))
 
     def _spelling(self, token: int) -> tuple[int, ...]:
         return () if token == self._end else self._bridge.labels(token)

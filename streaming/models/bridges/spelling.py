@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
 from draftline.streaming.languages import language_rules
-from draftline.streaming.models.family import WILDCARD
+from draftline.streaming.models.family import WILDCARD, Subword, sounds
 
 _SEPARATOR = "|"
+_SPOKEN_DIGIT = re.compile("[1-9]")
 _READ_ALOUD = set("$%€£¥&+=@°")
 # Written forms that English speakers say in full.
 _ABBREVIATIONS = {"Mr": "mister", "Mrs": "missus", "Dr": "doctor", "St": "saint", "OK": "okay"}
@@ -17,6 +18,9 @@ _ENGLISH_FORMS = re.compile(r"\b(?:mister|missus|i)\b")
 
 
 class SpellingBridge:
+    subwords: Subword | None = None
+    labels_per_digit = 2
+
     def __init__(
         self,
         alphabet: Mapping[str, int],
@@ -44,20 +48,25 @@ class SpellingBridge:
         return self._labels(token)
 
     def _spell_token(self, token: int) -> tuple[int, ...]:
-        text = self._decode([token]).strip()
-        return self.spell(_ABBREVIATIONS.get(text, text) if self._english else text)
+        text = self._decode([token])
+        if self._english and (spoken := _ABBREVIATIONS.get(text.strip())):
+            text = text.replace(text.strip(), spoken)
+        return self.spell(text)
 
     def spell(self, text: str) -> tuple[int, ...]:
         labels: list[int] = []
         for character in text.lower().replace("’", "'"):
-            plain = unicodedata.normalize("NFD", character)[0]
-            label = self._letters.get(character, self._letters.get(plain))
-            spoken = character.isalnum() or character in _READ_ALOUD or character == "\ufffd"
-            if label is not None:
+            label = self._spell_character(character)
+            if label is not None and (label != WILDCARD or labels[-1:] != [WILDCARD]):
                 labels.append(label)
-            elif spoken and labels[-1:] != [WILDCARD]:
-                labels.append(WILDCARD)
-        return tuple(labels)
+        # Zeros may go unsaid, but any other digit takes time. That is what keeps a numeral from looping.
+        wildcards = self.labels_per_digit * len(_SPOKEN_DIGIT.findall(text))
+        return (*labels, *[WILDCARD] * (wildcards - 1)) if WILDCARD in labels else tuple(labels)
+
+    def _spell_character(self, character: str) -> int | None:
+        label = self._letters.get(character, self._letters.get(unicodedata.normalize("NFD", character)[0]))
+        spoken = character.isalnum() or character in _READ_ALOUD or character == "\ufffd"
+        return WILDCARD if label is None and spoken else label
 
     def tokens(self, labels: Sequence[int], before: Sequence[int]) -> list[int]:
         text = re.sub(" +", " ", "".join(self.label_pieces(labels))).rstrip()
@@ -85,5 +94,5 @@ class SpellingBridge:
         return pieces
 
     def phrase_tokens(self, phrase: str) -> list[int]:
-        spelled = self.spell(phrase)
+        spelled = sounds(self.spell(phrase))
         return self._encode(f" {phrase}") if any(label != WILDCARD for label in spelled) else []

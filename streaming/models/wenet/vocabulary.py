@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from draftline.streaming.errors import ModelError
+from draftline.streaming.models.family import Subword
 from draftline.streaming.models.wenet.checkpoint import companion
 from draftline.streaming.models.wenet.config import Config
 
@@ -20,6 +21,7 @@ _HAN = re.compile("([\u4e00-\u9fff])")
 
 class Vocabulary:
     cased = False
+    subwords: Subword | None = None
     separators: tuple[int, ...] = ()
 
     def __init__(self, units: Sequence[str], bpe_file: Path | None = None) -> None:

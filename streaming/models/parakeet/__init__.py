@@ -1,0 +1,1 @@
+"""Parakeet CTC, a FastConformer that drafts in subwords."""
