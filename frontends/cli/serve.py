@@ -45,10 +45,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="streams at once (default: measured at start-up)",
     )
+    for name, what in (
+        ("max-connections", "open sockets (default: 100 more than streams and uploads)"),
+        ("max-temporary-mib", "all temporary files, in MiB (default: twice --max-upload-mib)"),
+    ):
+        limits.add_argument(f"--{name}", type=positive_int, metavar="N", help=what)
     for name, kind, value, what in (
         ("max-uploads", positive_int, default.max_uploads, "uploads at once"),
         ("max-upload-mib", positive_int, default.max_upload_bytes // MIB, "an upload's size in MiB"),
         ("max-upload-s", float, default.max_upload_s, "an upload's duration in seconds"),
+        ("request-s", float, default.request_s, "close a new connection that has sent no request by then"),
         ("stall-s", float, default.stall_s, "flush when audio is this overdue"),
         ("idle-s", float, default.idle_s, "drop a client that sends nothing for this long"),
         ("drain-s", float, default.drain_s, "the longest wait at shutdown"),
@@ -71,6 +77,9 @@ def settings_from(args: argparse.Namespace) -> Settings:
         max_uploads=args.max_uploads,
         max_upload_bytes=args.max_upload_mib * MIB,
         max_upload_s=args.max_upload_s,
+        max_connections=args.max_connections,
+        max_temporary_bytes=args.max_temporary_mib and args.max_temporary_mib * MIB,
+        request_s=args.request_s,
         stall_s=args.stall_s,
         idle_s=args.idle_s,
         drain_s=args.drain_s,

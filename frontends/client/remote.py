@@ -11,7 +11,9 @@ from typing import Any
 
 from draftline.frontends.audio.downmix import Samples
 from draftline.frontends.client.stream import RemoteStream
-from draftline.frontends.transcripts.speakers import Speakers, Spoken, TimeOrder, named_channels
+from draftline.frontends.recognition.channels import labelled_columns
+from draftline.frontends.recognition.ordering import TimeOrder
+from draftline.frontends.transcripts.speakers import Speakers, Spoken
 from draftline.frontends.wire.terms import ServerError
 
 POLL_S = 0.1
@@ -27,8 +29,8 @@ def follow_remotely(
 ) -> Iterator[list[Spoken]]:
     """Like `recognition.follow`. The connection has its own thread, so it stays alive while we wait."""
     stream = RemoteStream(address, sample_rate, speakers=speakers, token=token, **options)
-    names = [name for _, name in named_channels(speakers)]
-    order = TimeOrder(names)
+    order = TimeOrder(names := labelled_columns(speakers))
+    columns = {name: column for column, name in names.items()}
     arrived: queue.SimpleQueue[Spoken] = queue.SimpleQueue()
 
     async def receive() -> None:
@@ -37,16 +39,17 @@ def follow_remotely(
 
     async def settled() -> dict[str | None, float]:
         await asyncio.sleep(0)  # The finals that settled these times must be in the queue first.
-        return {name: stream.settled_s(name) for name in names}
+        return {name: stream.settled_s(name) for name in columns}
 
     with _background_loop() as loop:
 
         def collect(*, over: bool = False) -> list[Spoken]:
             clear_until_s = asyncio.run_coroutine_threadsafe(settled(), loop).result()
             for _ in range(arrived.qsize()):
-                order.add(*arrived.get())
+                event, name = arrived.get()
+                order.add(event, columns[name])
             for name, until_s in clear_until_s.items():
-                order.clear(name, math.inf if over else until_s)
+                order.clear(columns[name], math.inf if over else until_s)
             return order.release()
 
         asyncio.run_coroutine_threadsafe(stream.__aenter__(), loop).result()

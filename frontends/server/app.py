@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -11,18 +10,18 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
-from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route, WebSocketRoute
-from starlette.staticfiles import StaticFiles
 from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocket
 
+from draftline.frontends.server.bodies import BodyLimits
 from draftline.frontends.server.connection import Connection
 from draftline.frontends.server.guard import Guard
 from draftline.frontends.server.messages import refusal
-from draftline.frontends.server.protocols.deepgram import Deepgram
+from draftline.frontends.server.page_files import PageFiles, index
+from draftline.frontends.server.protocols import vendors
 from draftline.frontends.server.protocols.native import Native
-from draftline.frontends.server.protocols.openai import Transcriptions
 from draftline.frontends.server.protocols.wenet import Wenet
 from draftline.frontends.server.service import Service
 from draftline.frontends.server.settings import Settings
@@ -31,16 +30,19 @@ from draftline.frontends.wire.terms import STREAM_PATH, ServerError
 if TYPE_CHECKING:
     from draftline.streaming.recognizer import Recognizer
 
-PAGE = Path(__file__).with_name("page")
-PAGE_POLICY = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-SOCKETS: dict[str, type[Connection]] = {STREAM_PATH: Native, "/v1/listen": Deepgram, "/": Wenet}
-UPLOAD_PATH = "/v1/audio/transcriptions"
-DIRECTIONS = f"no such path: open a WebSocket at {' or '.join(SOCKETS)}, or POST a recording to {UPLOAD_PATH}"
+SOCKETS: dict[str, type[Connection]] = {STREAM_PATH: Native, "/": Wenet}
+DIRECTIONS = (
+    f"no such path: open a WebSocket at {' or '.join(SOCKETS | vendors.SOCKETS)}, "
+    f"or POST a recording to {' or '.join(vendors.UPLOADS)}"
+)
 
 
 def create_app(recognizer: "Recognizer", settings: Settings | None = None) -> Starlette:
     """Its `state.service` is the `Service`. Await that one's `drain()` while the sockets are still open."""
     service = Service(recognizer, settings or Settings())
+    for protocol in (*SOCKETS.values(), *vendors.SOCKETS.values()):
+        service.metrics.admitted.labels(protocol.protocol)
+    service.metrics.admitted.labels("openai")
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -50,9 +52,6 @@ def create_app(recognizer: "Recognizer", settings: Settings | None = None) -> St
 
     async def speak(protocol: type[Connection], socket: WebSocket) -> None:
         await protocol(service, socket).serve()
-
-    async def page(_: Request) -> Response:
-        return FileResponse(PAGE / "index.html", headers={"Content-Security-Policy": PAGE_POLICY})
 
     async def health(_: Request) -> Response:
         status = {"status": "draining" if service.draining else "ok", "token": bool(service.settings.token)}
@@ -67,11 +66,11 @@ def create_app(recognizer: "Recognizer", settings: Settings | None = None) -> St
     app = Starlette(
         routes=[
             *(WebSocketRoute(path, partial(speak, protocol)) for path, protocol in SOCKETS.items()),
-            Route(UPLOAD_PATH, Transcriptions(service), methods=["POST"]),
-            Route("/", page),
+            *vendors.routes(service),
+            Route("/", index),
             Route("/healthz", health),
             Route("/metrics", metrics),
-            Mount("/page", StaticFiles(directory=PAGE)),
+            Mount("/page", PageFiles()),
         ],
         middleware=[
             Middleware(
@@ -81,6 +80,7 @@ def create_app(recognizer: "Recognizer", settings: Settings | None = None) -> St
                 allow_headers=["*"],
             ),
             Middleware(Guard, service),
+            Middleware(BodyLimits, service),
         ],
         lifespan=lifespan,
     )

@@ -3,7 +3,6 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any, ClassVar
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
@@ -11,7 +10,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from draftline.frontends.audio.downmix import Samples
 from draftline.frontends.server.guard import TOKEN_SUBPROTOCOLS
 from draftline.frontends.server.inbox import Inbox
-from draftline.frontends.server.messages import parse_object, refusal
+from draftline.frontends.server.messages import MAX_TEXT_CHARACTERS, parse_object, refusal
 from draftline.frontends.server.outbox import Outbox
 from draftline.frontends.server.pcm import Pcm
 from draftline.frontends.server.racing import race
@@ -30,6 +29,8 @@ MAX_REASON_BYTES = 123
 
 class Connection(ABC):
     protocol: ClassVar[str]
+    subprotocols: ClassVar[tuple[str, ...]] = TOKEN_SUBPROTOCOLS
+    max_text_characters: ClassVar[int] = MAX_TEXT_CHARACTERS
 
     def __init__(self, service: Service, socket: WebSocket) -> None:
         self.service = service
@@ -37,7 +38,7 @@ class Connection(ABC):
         self.outbox = Outbox()
         self.stream = Stream(service, self._on_step)
         self.pcm: Pcm | None = None
-        self._inbox = Inbox(service.settings.max_upload_bytes)
+        self._inbox = Inbox(service.settings.max_upload_bytes, service.disk)
         self._error: ServerError | None = None
         self._close: tuple[int, str] = (1000, "")
         self._stall: asyncio.TimerHandle | None = None
@@ -101,10 +102,15 @@ class Connection(ABC):
             return
         # The slot is free before the client hears of the end, so that it can come straight back.
         self._release()
-        if self._error:
-            self._close = self.on_error(self._error)
-        else:
-            self.on_done()
+        try:
+            if self._error:
+                self._close = self.on_error(self._error)
+            else:
+                self.on_done()
+        except Exception as cause:
+            # The scheduler calls this, and has the results of other streams still to hand out.
+            error = self.service.explain(cause)
+            self._close = close_code(error), error.code
         self.outbox.close()
 
     async def serve(self) -> None:
@@ -113,7 +119,7 @@ class Connection(ABC):
                 try:
                     headers = await self.prepare()
                     offers = self.socket.scope.get("subprotocols", ())
-                    chosen = next((offer for offer in offers if offer in TOKEN_SUBPROTOCOLS), None)
+                    chosen = next((offer for offer in offers if offer in self.subprotocols), None)
                     await self.socket.accept(chosen, headers)
                     await self._exchange()
                 finally:
@@ -172,32 +178,39 @@ class Connection(ABC):
     async def _queue(self, message: str | bytes) -> None:
         settings = self.service.settings
         if self._inbox.full:
-            if not settings.backpressure:
+            if settings.backpressure:
+                await self._inbox.wait_for_room()
+            elif self._inbox.too_far_ahead:
                 limit = settings.max_upload_bytes
                 raise ServerError("too_large", f"a stream may be {limit} bytes ahead of recognition at most")
-            await self._inbox.wait_for_room()
+            else:
+                raise self.service.out_of_room()
         await self._inbox.put(message)
 
     async def _work(self) -> None:
-        idle_s = self.service.settings.idle_s
-        while True:
-            await self.outbox.wait_for_room()
+        while not self._stopped:
             try:
-                async with asyncio.timeout(idle_s if self.expects_audio else None):
-                    message = await self._inbox.get()
-            except TimeoutError:
-                self.stop(ServerError("idle", f"no audio or message came for {idle_s:g} s"))
-                continue
-            if not self._stopped:
-                try:
+                await self.outbox.wait_for_room()
+                message = await self._next_message()
+                if not self._stopped:
                     await self._take(message)
-                except Exception as cause:
-                    self.stop(cause)
+            except Exception as cause:
+                self.stop(cause)
             await asyncio.sleep(0)
+        # The finals that are pending have still to be written.
+        await asyncio.Future()
+
+    async def _next_message(self) -> str | bytes:
+        idle_s = self.service.settings.idle_s
+        try:
+            async with asyncio.timeout(idle_s if self.expects_audio else None):
+                return await self._inbox.get()
+        except TimeoutError:
+            raise ServerError("idle", f"no audio or message came for {idle_s:g} s") from None
 
     async def _take(self, message: str | bytes) -> None:
         if isinstance(message, str):
-            await self.on_message(parse_object(message))
+            await self.on_message(parse_object(message, self.max_text_characters))
         elif len(message) > (limit := self.service.settings.max_message_bytes):
             raise ServerError("too_large", f"a message may have {limit} bytes at most")
         elif message and not self.expects_audio:
@@ -207,13 +220,17 @@ class Connection(ABC):
 
     async def _write(self) -> None:
         idle_s = self.service.settings.idle_s
-        with suppress(OSError, WebSocketDisconnect):
+        try:
             while (message := await self.outbox.get()) is not None:
                 async with asyncio.timeout(idle_s):
                     await self.socket.send_text(encode(message))
             code, reason = self._close
             async with asyncio.timeout(idle_s):
                 await self.socket.close(code, reason.encode()[:MAX_REASON_BYTES].decode(errors="ignore"))
+        except TimeoutError:
+            raise ServerError("idle", "the client stopped reading") from None
+        except (OSError, WebSocketDisconnect):
+            pass
 
 
 def close_code(error: ServerError) -> int:

@@ -12,6 +12,8 @@ from draftline.frontends.wire.terms import ServerError, is_loopback
 
 TOKEN_SUBPROTOCOLS = ("token", "bearer")
 """A browser cannot set a WebSocket's headers, so it offers one of these and then the token."""
+OPENAI_KEY_PREFIX = "openai-insecure-api-key."
+"""OpenAI's clients in a browser offer the token after this."""
 
 
 class Guard:
@@ -63,7 +65,9 @@ def _tokens(request: HTTPConnection) -> list[str]:
     scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
     tokens = [credentials.strip()] if scheme.lower() in TOKEN_SUBPROTOCOLS else []
     if request.scope["type"] == "websocket":
-        tokens += [unquote(offer) for offer in request.scope.get("subprotocols", ())[1:2]]
+        offers = [unquote(offer) for offer in request.scope.get("subprotocols", ())]
+        keys = [each.removeprefix(OPENAI_KEY_PREFIX) for each in offers if each.startswith(OPENAI_KEY_PREFIX)]
+        tokens += offers[1:2] + keys[:1]
         # WeNet's clients let their user choose nothing but the URL.
         tokens.append(request.query_params.get("token", ""))
     return tokens

@@ -25,9 +25,9 @@ _KINDS = {int: "a whole number", bool: "true or false", str: "a string", list: "
 T = TypeVar("T")
 
 
-def parse_object(text: str) -> dict[str, Any]:
-    if len(text) > MAX_TEXT_CHARACTERS:
-        raise ServerError("too_large", f"a text message may have {MAX_TEXT_CHARACTERS} characters at most")
+def parse_object(text: str, max_characters: int) -> dict[str, Any]:
+    if len(text) > max_characters:
+        raise ServerError("too_large", f"a text message may have {max_characters} characters at most")
     try:
         message = json.loads(text)
         # JSON's escapes can spell half of a surrogate pair, which is not text.

@@ -1,14 +1,16 @@
 """The figures at `/metrics`."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from draftline.frontends.server.policy import Step
+from draftline.frontends.wire.terms import Code
 from draftline.streaming.events import Final, Stats
 
 SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2.5, 5, 10)
+OUTCOMES = ("accepted", "verified", "regenerated")
 
 
 class Metrics:
@@ -23,6 +25,8 @@ class Metrics:
         self.backlog = Gauge("backlog_seconds", "The most audio queued on any live stream.", **own)
         self.admitted = Counter("admitted", "Connections and uploads admitted.", ["protocol"], **own)
         self.errors = Counter("errors", "Refusals and failed streams.", ["code"], **own)
+        self.dismissed = Counter("dismissed_connections", "Connections closed for want of a request.", **own)
+        self.temporary = Gauge("temporary_bytes", "The room that temporary files hold.", **own)
         self._audio = Counter("audio_seconds", "Audio recognised.", **own)
         self._shed = Counter("shed_steps", "Live steps that left partials uncorrected.", **own)
         self._tokens = Counter("tokens", "Tokens of finals, by how they were decided.", ["outcome"], **own)
@@ -31,6 +35,11 @@ class Metrics:
             "final_latency_seconds", "From a live segment's last audio to its final.", buckets=SECONDS, **own
         )
         self._batch = Histogram("batch_size", "Sessions in a step.", buckets=(1, 2, 4, 8, 16, 32), **own)
+        # A series that began at 1 would hide its first count from Prometheus's `rate` and `increase`.
+        for code in set(get_args(Code)) - {"unreachable"}:
+            self.errors.labels(code)
+        for outcome in OUTCOMES:
+            self._tokens.labels(outcome)
         self._stats = Stats()
         Gauge("acceptance_rate", "The share of final tokens taken from the draft.", **own).set_function(
             self._acceptance_rate
@@ -47,7 +56,7 @@ class Metrics:
         self._audio.inc(max(0.0, audio_s))
         for final in finals:
             self._stats += final.stats
-            for outcome in ("accepted", "verified", "regenerated"):
+            for outcome in OUTCOMES:
                 self._tokens.labels(outcome).inc(getattr(final.stats, outcome))
             if live_latency_s is not None:
                 self._final_latency.observe(live_latency_s)

@@ -1,5 +1,6 @@
 """Raw audio bytes to samples, wherever the messages happen to be cut."""
 
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,6 +11,9 @@ from draftline.frontends.wire.terms import ServerError
 
 SAMPLE_RATES = range(8000, 192_001)
 MAX_CHANNELS = 32
+WILD_SHARE = 0.01
+"""Of floats that are NaN or huge. Integers that are read as floats give far more, and a glitch fewer."""
+_CONTAINERS = {b"OggS": "Ogg", b"fLaC": "FLAC", b"\x1a\x45\xdf\xa3": "WebM"}
 
 
 def _g711_tables() -> tuple[Samples, Samples]:
@@ -32,6 +36,7 @@ class Pcm:
     sample_rate: int
     channels: int = 1
     _spare: bytes = b""
+    _begun: bool = False
 
     def __post_init__(self) -> None:
         if self.encoding not in ENCODINGS:
@@ -50,6 +55,9 @@ class Pcm:
     def decode(self, data: bytes) -> Iterator[Samples]:
         """Blocks of [samples, channels], a second at most. A part of a sample waits for the next call."""
         dtype = np.dtype(ENCODINGS[self.encoding])
+        if data and not self._begun:
+            self._begun = True
+            self._check_raw(data)
         data = self._spare + data
         frames = len(data) // (dtype.itemsize * self.channels)
         raw = np.frombuffer(data, dtype, frames * self.channels).reshape(frames, self.channels)
@@ -60,9 +68,27 @@ class Pcm:
                 yield _TABLES[self.encoding][block]
             elif self.encoding == "s16le":
                 yield block.astype(np.float32) / np.float32(32768)
-            elif (np.abs(block) < 2**16).all():
-                yield block.astype(np.float32)
             else:
+                yield _tamed(block)
+
+    def _check_raw(self, first: bytes) -> None:
+        """A file that is sent as raw audio would be heard as noise, and give no words and no error."""
+        if name := _CONTAINERS.get(first[:4]):
+            raise ServerError("bad_audio", f"the audio is {name}, not raw {self.encoding}")
+        if first[:4] + first[8:16] == b"RIFFWAVEfmt " and len(first) >= 36:
+            channels, rate, bits = struct.unpack_from("<HI6xH", first, 22)
+            width = np.dtype(ENCODINGS[self.encoding]).itemsize
+            # Many clients send a WAV as it is, whose header then only makes a click.
+            if (channels, rate, bits) != (self.channels, self.sample_rate, 8 * width):
                 raise ServerError(
-                    "bad_audio", "the audio has NaN or huge samples: is it really 32-bit float?"
+                    "bad_audio",
+                    f"the audio is a WAV of {channels} channel(s), {rate} Hz and {bits} bits, "
+                    f"not raw {self.encoding} of {self.channels} and {self.sample_rate} Hz",
                 )
+
+
+def _tamed(block: Samples) -> Samples:
+    sound = np.abs(block) < 2**16
+    if block.size - np.count_nonzero(sound) > max(1, WILD_SHARE * block.size):
+        raise ServerError("bad_audio", "the audio has NaN or huge samples: is it really 32-bit float?")
+    return np.where(sound, block, np.float32(0))

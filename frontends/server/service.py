@@ -2,6 +2,9 @@
 
 import asyncio
 import logging
+import math
+import tempfile
+import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -9,6 +12,7 @@ from typing import TYPE_CHECKING, NoReturn
 from weakref import WeakSet
 
 from draftline.frontends.server.capacity import measure_capacity
+from draftline.frontends.server.disk import Disk, is_disk_full
 from draftline.frontends.server.metrics import Metrics
 from draftline.frontends.server.scheduler import Scheduler
 from draftline.frontends.server.settings import Settings
@@ -20,6 +24,7 @@ if TYPE_CHECKING:
     from draftline.streaming.session import Session
 
 log = logging.getLogger("draftline.server")
+WARNING_INTERVAL_S = 60.0
 
 
 class Slots:
@@ -59,11 +64,14 @@ class Service:
         self.scheduler = Scheduler(recognizer.engine, self.metrics)
         self.streams = Slots("streams", settings.max_streams or 0)
         self.uploads = Slots("uploads", settings.max_uploads)
+        self.disk = Disk(settings.temporary_bytes)
         self.sessions: WeakSet[Session] = WeakSet()
         self.draining = False
         self._clients: dict[object, Callable[[], None] | None] = {}
         self._client_left = asyncio.Event()
         self._drained = asyncio.Event()
+        self._warned: dict[str, float] = {}
+        self.metrics.temporary.set_function(lambda: self.disk.used_bytes)
         self.metrics.streams.set_function(lambda: self.streams.used)
         self.metrics.capacity.set_function(lambda: self.streams.capacity)
         self.metrics.uploads.set_function(lambda: self.uploads.used)
@@ -117,10 +125,23 @@ class Service:
             del self._clients[client]
             self._client_left.set()
 
+    def warn(self, condition: str) -> None:
+        """Log a condition that may last, once in a while. Its text must not vary with the client."""
+        if time.monotonic() > self._warned.get(condition, -math.inf) + WARNING_INTERVAL_S:
+            self._warned[condition] = time.monotonic()
+            log.warning(condition)
+
+    def out_of_room(self) -> ServerError:
+        self.warn("temporary files are at their limit: see --max-temporary-mib")
+        return ServerError("busy", "the server has no room for more temporary files")
+
     def explain(self, cause: BaseException) -> ServerError:
         """Count a failure, and give what its client should be told."""
         if isinstance(cause, ServerError):
             error = cause
+        elif is_disk_full(cause):
+            self.warn(f"the disk that holds {tempfile.gettempdir()} is full: free it, or set TMPDIR")
+            error = ServerError("busy", "the server's disk is full")
         elif isinstance(cause, OptionError | AudioError):
             error = ServerError("bad_option" if isinstance(cause, OptionError) else "bad_audio", str(cause))
         else:

@@ -22,7 +22,11 @@ class Settings:
     max_streams: int | None = None
     """Channels recognised at once. None measures the model on this machine at start-up."""
     max_uploads: int = 8
+    max_connections: int | None = field(default=None, kw_only=True)
+    """Open sockets. None allows 100 more than streams and uploads need."""
 
+    request_s: float = field(default=10.0, kw_only=True)
+    """How long a new connection may take over its TLS handshake and its request's head."""
     stall_s: float = 1.5
     """How overdue audio must be before the open segment is flushed."""
     idle_s: float = 60.0
@@ -34,6 +38,8 @@ class Settings:
     """WeNet's clients may send a whole recording as one message."""
     max_upload_bytes: int = 2048 * MIB
     """An upload's size, and how far ahead of recognition a stream is read."""
+    max_temporary_bytes: int | None = field(default=None, kw_only=True)
+    """All temporary files together. None is twice `max_upload_bytes`."""
     max_upload_s: float = 12 * 3600.0
     backpressure: bool = True
     """False behind a host that buffers all that we leave unread. A stream too far ahead then fails."""
@@ -48,9 +54,11 @@ class Settings:
             raise OptionError("the token goes in HTTP headers, so it must be ASCII without spaces")
         if self.port not in range(65536):
             raise OptionError(f"the port must be from 0 to 65535, not {self.port}")
-        for name in ("stall_s", "idle_s", "drain_s", "max_upload_s"):
+        for name in ("request_s", "stall_s", "idle_s", "drain_s", "max_upload_s"):
             if not getattr(self, name) > 0:
                 raise OptionError(f"{name} must be above 0, not {getattr(self, name)}")
+        if self.temporary_bytes < self.max_upload_bytes:
+            raise OptionError("temporary files need room for one upload: lower --max-upload-mib as well")
         for origin in self.allowed_origins:
             if not re.fullmatch(r"[a-z][a-z+.-]*://[^/*\s]+", origin):
                 raise OptionError(
@@ -59,6 +67,10 @@ class Settings:
         for name in self.allowed_hosts:
             if re.search(r"[/*]|^[^:]*:\d+$", name):
                 raise OptionError(f"an allowed host is one name, with no scheme or port, not {name}")
+
+    @property
+    def temporary_bytes(self) -> int:
+        return self.max_temporary_bytes or 2 * self.max_upload_bytes
 
     def url(self, port: int, *, tls: bool) -> str:
         name = f"[{self.host}]" if ":" in self.host else self.host

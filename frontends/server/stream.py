@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from draftline.frontends.audio.downmix import Downmix, Samples
+from draftline.frontends.audio.downmix import Samples
+from draftline.frontends.recognition.channels import MIX, Column, FanOut
 from draftline.frontends.server.client_options import check_options
 from draftline.frontends.server.scheduler import Lane
 from draftline.streaming.events import Event, Final
@@ -29,9 +30,7 @@ HOTWORD_DUTY = 0.1
 class Channel:
     """What is known of one channel, as of its last step."""
 
-    column: int | None = None
-    """Its place in the audio. None is the mix of all."""
-    speaker: str | None = None
+    column: Column = MIX
     resume_sample: int = 0
     index: int = 0
     """The number of its next final."""
@@ -56,7 +55,7 @@ class Stream:
         self._listener: Listener | None = listener
         self._lanes: dict[Channel, Lane] = {}
         self._stepped = asyncio.Event()
-        self._mix: Downmix | None = None
+        self._fan: FanOut | None = None
         self._next_hotwords_at = 0.0
 
     async def open(self, sample_rate: int, asked: Mapping[str, Any], channels: Sequence[Channel]) -> None:
@@ -65,17 +64,15 @@ class Stream:
         self.sample_rate = sample_rate
         self.options = await asyncio.to_thread(check_options, recognizer, asked)
         self.is_file = self.options.chunk_frames == WHOLE_SEGMENT
-        self.samples = min(channel.resume_sample for channel in channels)
-        self._first_samples = {channel: channel.resume_sample for channel in channels}
+        columns = {
+            channel.column: {"start_sample": channel.resume_sample, "first_index": channel.index}
+            for channel in channels
+        }
+        fan = await asyncio.to_thread(FanOut, recognizer, sample_rate, columns, asked)
+        self.samples = fan.samples
         lanes = {}
         for channel in channels:
-            session = await asyncio.to_thread(
-                recognizer.session,
-                sample_rate,
-                start_sample=channel.resume_sample,
-                first_index=channel.index,
-                **asked,
-            )
+            session = fan.sessions[channel.column]
             self._service.sessions.add(session)
             channel.position_s = session.position_s
             lanes[channel] = Lane(
@@ -85,7 +82,7 @@ class Stream:
                 on_step=partial(self._on_step, channel),
             )
         if not self.ended:
-            self.channels, self._lanes = channels, lanes
+            self.channels, self._lanes, self._fan = channels, lanes, fan
             for lane in lanes.values():
                 self._service.scheduler.add(lane)
 
@@ -96,11 +93,10 @@ class Stream:
     async def push(self, block: Samples) -> None:
         """Queue [samples, channels], once there is room."""
         await self._wait_for_room()
-        for channel, lane in self._open_lanes():
-            samples = self._mixed(block) if channel.column is None else block[:, channel.column]
-            lane.session.push(samples[max(0, self._first_samples[channel] - self.samples) :])
-            self._service.scheduler.wake(lane)
-        self.samples += len(block)
+        if self._fan and not self.ended:
+            self._fan.push(block)
+            self.samples = self._fan.samples
+            self._wake()
 
     async def flush(self, only: Channel | None = None) -> None:
         await self._wait_for_room()
@@ -110,12 +106,11 @@ class Stream:
         self._push_flush("stall", None)
 
     def end(self) -> None:
-        lanes = self._open_lanes()
+        if self._fan and not self.ended:
+            self._fan.end()
+            self._wake()
         self.ended = True
         self._stepped.set()
-        for _, lane in lanes:
-            lane.session.push_end()
-            self._service.scheduler.wake(lane)
 
     async def set_hotwords(self, phrases: Any) -> None:
         self.options.updated({"hotwords": phrases})
@@ -131,22 +126,22 @@ class Stream:
         """Let go of the sessions, whatever their state."""
         for lane in self._lanes.values():
             self._service.scheduler.remove(lane)
-        self._lanes, self._listener, self.ended = {}, None, True
+        self._lanes, self._fan, self._listener, self.ended = {}, None, None, True
         self._stepped.set()
 
     def _open_lanes(self) -> list[tuple[Channel, Lane]]:
         return [pair for pair in self._lanes.items() if not (self.ended or pair[1].session.finished)]
 
-    def _mixed(self, block: Samples) -> Samples:
-        self._mix = self._mix or Downmix(self.sample_rate, [""] * block.shape[1])
-        return self._mix(block)
+    def _wake(self) -> None:
+        for _, lane in self._open_lanes():
+            self._service.scheduler.wake(lane)
 
     def _push_flush(self, reason: Literal["flush", "stall"], only: Channel | None) -> None:
-        for channel, lane in self._open_lanes():
-            if only in (None, channel):
+        for channel, _ in self._open_lanes():
+            if self._fan and only in (None, channel):
                 channel.pending_flushes.append(reason)
-                lane.session.push_flush(reason)
-                self._service.scheduler.wake(lane)
+                self._fan.flush(channel.column, reason)
+        self._wake()
 
     async def _wait_for_room(self) -> None:
         while any(self._is_full(*pair) for pair in self._open_lanes()):

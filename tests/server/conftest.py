@@ -1,8 +1,11 @@
+import subprocess
+import threading
+
 import pytest
 
-from draftline import Recognizer
-from tests.server.harness import running
-from tests.support import manifest, read_audio, shared
+from draftline import Engine, Recognizer
+from tests.server.harness import PATIENCE_S, running
+from tests.support import manifest, program, read_audio, shared
 
 
 @pytest.fixture(scope="session")
@@ -35,3 +38,27 @@ def clips():
     rows = {row["id"]: row for row in manifest("read-clean")}
     ids = {"nodded": "1462-170138-0014", "applause": "1462-170138-0007", "quilter": "1272-128104-0014"}
     return {name: read_audio(rows[key]["audio"]) for name, key in ids.items()}
+
+
+@pytest.fixture
+def gate(monkeypatch):
+    """While it is cleared, every step of the engine blocks."""
+    gate, step = threading.Event(), Engine.step
+
+    def gated(*arguments, **keywords):
+        assert gate.wait(PATIENCE_S)
+        return step(*arguments, **keywords)
+
+    monkeypatch.setattr(Engine, "step", gated)
+    yield gate
+    gate.set()
+
+
+@pytest.fixture(scope="session")
+def tls(tmp_path_factory):
+    """The files of a certificate for 127.0.0.1, and of its key."""
+    certificate, key = (tmp_path_factory.mktemp("tls") / name for name in ("cert.pem", "key.pem"))
+    request = [program("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test"]
+    request += ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
+    subprocess.run(request, check=True, capture_output=True)
+    return certificate, key

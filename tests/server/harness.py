@@ -23,7 +23,8 @@ _HTTP = httpx.Client(trust_env=False, timeout=PATIENCE_S, limits=httpx.Limits(ma
 
 
 class Running:
-    def __init__(self, host, port):
+    def __init__(self, app, host, port):
+        self.app = app
         self._host = host
         self.service = host.service
         self.port = port
@@ -61,12 +62,12 @@ class Running:
 
 
 @contextmanager
-def running(recognizer, certificate=None, **settings):
+def running(recognizer, tls=(), **settings):
     settings = Settings(**{"port": 0, "max_streams": 16, **settings})
     ready = threading.Event()
     with listen(settings) as listener:
-        host = Host(create_app(recognizer, settings), ready.set, certificate)
-        server = Running(host, listener.getsockname()[1])
+        host = Host(app := create_app(recognizer, settings), ready.set, *tls)
+        server = Running(app, host, listener.getsockname()[1])
         thread = threading.Thread(target=host.run, args=([listener],), daemon=True)
         thread.start()
         try:

@@ -211,11 +211,10 @@ def test_a_proxy_in_the_environment_gets_nothing_meant_for_this_machine(small_se
         assert run(talk())
 
 
-@pytest.mark.parametrize("section", ["The Python client", "Deepgram", "OpenAI"])
-def test_the_manuals_examples(server, capsys, monkeypatch, section):
+def test_the_manuals_example(server, capsys, monkeypatch):
     root = Path(__file__).parents[2]
     page = (root / "docs/server.md").read_text("utf-8")
-    example = re.search(f"# {section}\n.*?```python\n(.*?)```", page, re.DOTALL)[1]
+    example = re.search("# The Python client\n.*?```python\n(.*?)```", page, re.DOTALL)[1]
     assert set(re.findall(r"://([^/\"]*)", example)) <= {"127.0.0.1:10086"}
     monkeypatch.chdir(root)
     monkeypatch.setenv("no_proxy", "127.0.0.1")

@@ -4,7 +4,6 @@ import io
 import json
 import socket as sockets
 import struct
-import threading
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 
@@ -14,7 +13,7 @@ import pytest
 import soundfile
 from websockets.exceptions import InvalidStatus
 
-from draftline import Engine, Session
+from draftline import Session
 from draftline.frontends.server.stream import MAX_BACKLOG_S
 from tests.server.harness import (
     PATIENCE_S,
@@ -39,20 +38,6 @@ STARTS = {
     "/": {"signal": "start", "continuous_decoding": True},
     "/v1/listen?encoding=linear16&sample_rate=16000": {"type": "KeepAlive"},
 }
-
-
-@pytest.fixture
-def gate(monkeypatch):
-    """While it is cleared, every step of the engine blocks."""
-    gate, step = threading.Event(), Engine.step
-
-    def gated(*arguments, **keywords):
-        assert gate.wait(PATIENCE_S)
-        return step(*arguments, **keywords)
-
-    monkeypatch.setattr(Engine, "step", gated)
-    yield gate
-    gate.set()
 
 
 def test_a_full_server_refuses_with_503_and_its_streams_get_their_own_text(small, mandarin):
@@ -92,7 +77,7 @@ def test_a_blocked_model_leaves_the_loop_free_and_a_fast_senders_pings_answered(
 def test_a_sender_that_is_too_far_ahead_waits_or_fails(small, gate, monkeypatch, backpressure, code):
     monkeypatch.setattr("draftline.frontends.server.inbox.PAGE_BYTES", 1000)
     with (
-        running(small, max_upload_bytes=1000, backpressure=backpressure) as server,
+        running(small, max_upload_bytes=1000, max_temporary_bytes=10**6, backpressure=backpressure) as server,
         server.stream() as stream,
     ):
         stream.send(pcm(silence(2 * MAX_BACKLOG_S)))

@@ -49,6 +49,7 @@ def test_a_socket_needs_the_token(locked, path):
     for scheme in ("Bearer", "bearer", "Token"):
         assert handshake(locked, path, additional_headers={"Authorization": f"{scheme} s3cret/="}) == 101
     assert handshake(locked, path, subprotocols=["token", "s3cret%2f%3d"]) == 101
+    assert handshake(locked, path, subprotocols=["a", "b", "openai-insecure-api-key.s3cret%2f%3d"]) == 101
     assert handshake(locked, f"{path}?token=s3cret%2F%3D") == 101
 
 

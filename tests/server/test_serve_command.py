@@ -11,14 +11,11 @@ from websockets.sync.client import connect
 
 from draftline.frontends.cli.main import main
 from tests.server.harness import PATIENCE_S, finals, pcm, receive_all, receive_until, send
-from tests.support import program, shared
+from tests.support import shared
 
 
-def test_tls_a_token_a_quiet_log_and_sigterm(tmp_path, mandarin):
-    certificate, key = tmp_path / "cert.pem", tmp_path / "key.pem"
-    request = [program("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test"]
-    request += ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
-    subprocess.run(request, check=True, capture_output=True)
+def test_tls_a_token_a_quiet_log_and_sigterm(tmp_path, mandarin, tls):
+    certificate, key = tls
     (tmp_path / "token").write_bytes(b"\xef\xbb\xbfs3cret\r\n")
     command = [sys.executable, "-m", "draftline", "serve", "--model", shared("wenet-fixture/trained")]
     command += ["--port", "0", "--threads", "1", "--max-streams", "2", "--stall-s", "600"]
@@ -28,10 +25,10 @@ def test_tls_a_token_a_quiet_log_and_sigterm(tmp_path, mandarin):
             greeting = process.stdout.readline()
             assert "https://" in greeting, greeting + process.communicate(timeout=PATIENCE_S)[0]
             address = re.search(r"127\.0\.0\.1:\d+", greeting)[0]
-            tls = {"ssl": ssl.create_default_context(cafile=certificate), "proxy": None}
+            secure = {"ssl": ssl.create_default_context(cafile=certificate), "proxy": None}
             with (
-                connect(f"wss://{address}/v1/stream?token=s3cret", **tls) as ours,
-                connect(f"wss://{address}/?token=s3cret", **tls) as wenets,
+                connect(f"wss://{address}/v1/stream?token=s3cret", **secure) as ours,
+                connect(f"wss://{address}/?token=s3cret", **secure) as wenets,
             ):
                 send(ours, type="start")
                 send(wenets, signal="start")
@@ -54,6 +51,7 @@ def test_tls_a_token_a_quiet_log_and_sigterm(tmp_path, mandarin):
     [
         (["--host", "0.0.0.0"], "needs a token"),
         (["--tls-cert", os.devnull], "cannot load the certificate"),
+        (["--max-temporary-mib", "100"], "room for one upload"),
         (["--stall-s", "0"], "above 0"),
         (["--allow-origin", "app.example"], "a scheme and a host"),
         (["--allow-host", "app.example:8080"], "no scheme or port"),

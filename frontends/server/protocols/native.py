@@ -1,11 +1,12 @@
 """Our own protocol, at `/v1/stream`."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from starlette.websockets import WebSocket
 
+from draftline.frontends.recognition.channels import Column, labelled_columns
 from draftline.frontends.server.connection import Connection, close_code
 from draftline.frontends.server.pcm import Pcm
 from draftline.frontends.server.service import Service
@@ -25,6 +26,7 @@ class Native(Connection):
 
     def __init__(self, service: Service, socket: WebSocket) -> None:
         super().__init__(service, socket)
+        self._names: dict[Column, str | None] = {}
         self._flushed = 0
         self._resume_samples: dict[Channel, int] = {}
         self._heartbeat: asyncio.TimerHandle | None = None
@@ -57,7 +59,7 @@ class Native(Connection):
     def on_events(self, channel: Channel, events: list[Event]) -> None:
         for event in events:
             key = channel if isinstance(event, Partial) else None
-            self.outbox.put(to_wire(event, channel.speaker), key)
+            self.outbox.put(to_wire(event, self._names[channel.column]), key)
         while self._flushed < min(each.flushed for each in self.stream.channels):
             self._flushed += 1
             self.outbox.put(wire.Flushed())
@@ -73,8 +75,8 @@ class Native(Connection):
         return close_code(error), error.code
 
     async def _start(self, start: wire.Start) -> None:
-        count, channels = _channels(start.channels)
-        _resume(channels, start.resume)
+        count, self._names = _columns(start.channels)
+        channels = _channels(self._names, start.resume)
         self.pcm = Pcm(start.encoding, start.sample_rate, count)
         await self.open(start.sample_rate, start.options, channels)
         family = self.service.recognizer.family
@@ -96,27 +98,29 @@ class Native(Connection):
             self._heartbeat.cancel()
         self._heartbeat = asyncio.get_running_loop().call_later(HEARTBEAT_S, self._report_progress)
         points = [
-            wire.ResumePoint(channel.speaker, channel.resume_sample, channel.index)
+            wire.ResumePoint(self._names[channel.column], channel.resume_sample, channel.index)
             for channel in self.stream.channels
         ]
         self.outbox.put(wire.Progress(points), "progress")
 
 
-def _channels(names: int | list[str]) -> tuple[int, list[Channel]]:
-    """How many channels the audio has, and those to recognise."""
+def _columns(names: int | list[str]) -> tuple[int, dict[Column, str | None]]:
+    """How many channels the audio has, and the names of those to recognise."""
     if isinstance(names, int):
-        return names, [Channel()]
+        return names, labelled_columns(None)
     if any(len(name) > MAX_NAME_CHARACTERS for name in names):
         raise ServerError("bad_option", f"a channel's name has up to {MAX_NAME_CHARACTERS} characters")
-    channels = [Channel(column, name) for column, name in enumerate(names) if name]
-    if not channels or len({channel.speaker for channel in channels}) < len(channels):
+    columns = labelled_columns(names)
+    if not columns or len(set(columns.values())) < len(columns):
         raise ServerError("bad_option", "channels needs at least one name, and no name twice")
-    return len(names), channels
+    return len(names), columns
 
 
-def _resume(channels: Sequence[Channel], points: Sequence[wire.ResumePoint]) -> None:
-    by_name = {channel.speaker: channel for channel in channels}
+def _channels(names: Mapping[Column, str | None], points: Sequence[wire.ResumePoint]) -> list[Channel]:
+    channels = {name: Channel(column) for column, name in names.items()}
+    unplaced = dict(channels)
     for point in points:
-        if not (channel := by_name.pop(point.speaker or None, None)):
+        if not (channel := unplaced.pop(point.speaker or None, None)):
             raise ServerError("bad_message", "resume has one {speaker, sample, index} for each channel")
         channel.resume_sample, channel.index = point.sample, point.index
+    return list(channels.values())
