@@ -1,1 +1,1 @@
-"""Events as text, subtitles and JSON."""
+"""Transcripts: as objects, as minutes, as subtitles and as JSON."""

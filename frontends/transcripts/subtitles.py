@@ -1,123 +1,96 @@
-"""Timed words as subtitle cues that are easy to read."""
+"""SRT and WebVTT."""
 
+import html
 import math
-import unicodedata
-from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
-from itertools import accumulate, pairwise, takewhile
+from bisect import insort
+from collections.abc import Iterable
+from dataclasses import replace
+from operator import attrgetter
 
-from draftline.streaming.events import Word
-from draftline.streaming.languages import ENGLISH
-from draftline.streaming.text import join_words
-
-LINE_COLUMNS = 42
-MAX_CUE_S = 7.0
-MIN_CUE_S = 1.0
-LONG_PAUSE_S = 1.5
-CLAUSE_ENDS = tuple(",;:—，、；：،")
-LEANING_WORDS = ("a", "an", "the", "of", "to", "in", "on", "at", "for", "and", "my", "i")
+from draftline.frontends.transcripts.base import Writer
+from draftline.frontends.transcripts.cues import Cue, make_cues
+from draftline.frontends.transcripts.labels import speaker_label, speaker_name
+from draftline.frontends.transcripts.segments import Segment
 
 
-@dataclass(frozen=True, slots=True)
-class Cue:
-    start: float
-    end: float
-    lines: tuple[str, ...]
-    speaker: str | None
+class SrtWriter(Writer):
+    """A segment's last cue waits for the next segment, which may go on with its sentence."""
+
+    suffix = ".srt"
+    media_type = "application/x-subrip"
+    holds_several = appendable = False
+    # SRT has no escapes, so what players would read as a tag or a time line becomes a look-alike.
+    _LOOK_ALIKES = str.maketrans("<>{}\\", "‹›()∖")
+
+    def _open(self) -> None:
+        self._held: list[Cue] = []
+        self._last: Cue | None = None
+        self._count = 0
+
+    def add(self, segment: Segment) -> None:
+        *cues, last = make_cues(self._take_up(segment), self._style, self._label(segment.speaker))
+        self._hold(cues)
+        self._last = last
+        # Another speaker's next segment may start at any time after this one did.
+        self._release(last.start if segment.speaker is None else min(segment.start, last.start))
+
+    def _end(self, problem: str | None) -> None:
+        self._hold([self._last] if self._last else [])
+        self._last = None
+        self._release(math.inf)
+
+    def _take_up(self, segment: Segment) -> Segment:
+        """The segment, behind the words of the last cue if it finishes their sentence."""
+        if not self._last:
+            return segment
+        before = self._last.speech.before(segment)
+        if before.leads_into(segment) and not before.ends_sentence and not before.runs_into(segment):
+            return replace(segment, words=before.words + segment.words)
+        self._hold([self._last])
+        return segment
+
+    def _hold(self, cues: Iterable[Cue]) -> None:
+        for cue in cues:
+            insort(self._held, cue, key=attrgetter("start"))
+
+    def _release(self, clear_until_s: float) -> None:
+        """Write the cues whose place and end no later cue can change."""
+        last_start = self._last.start if self._last else math.inf
+        while self._held:
+            cue = self._held[0]
+            next_start = min([last_start, *(later.start for later in self._held[1:2])])
+            if cue.start > clear_until_s or min(next_start, cue.read_by) > clear_until_s:
+                return
+            del self._held[0]
+            self._count += 1
+            self._sink(self._format(cue, cue.end(next_start)))
+
+    def _label(self, speaker: str | None) -> str:
+        return speaker_label(speaker)
+
+    def _format(self, cue: Cue, end: float) -> str:
+        text = "\n".join(cue.lines).translate(self._LOOK_ALIKES)
+        return f"{self._count}\n{_timestamp(cue.start, ',')} --> {_timestamp(end, ',')}\n{text}\n\n"
 
 
-def make_cues(words: Sequence[Word], speaker: str | None = None, label: str = "") -> list[Cue]:
-    """The cheapest division of a segment into cues of one or two lines. `label` begins each cue."""
-    layout = _Layout(words, label)
-    # For each number of words: the cost of their best division, and where its last cue begins.
-    best = [(0.0, 0)]
-    for stop in range(1, len(words) + 1):
-        firsts = takewhile(partial(layout.fits, stop=stop), reversed(range(stop - 1)))
-        best.append(min((best[first][0] + layout.cost(first, stop), first) for first in (stop - 1, *firsts)))
-    cues = []
-    stop = len(words)
-    while stop:
-        first = best[stop][1]
-        start = words[first].start
-        cues.append(
-            Cue(start, min(words[stop - 1].end, start + MAX_CUE_S), layout.lines(first, stop), speaker)
-        )
-        stop = first
-    return cues[::-1]
+class VttWriter(SrtWriter):
+    suffix = ".vtt"
+    media_type = "text/vtt"
+
+    def _open(self) -> None:
+        super()._open()
+        self._sink("WEBVTT\n\n")
+
+    def _label(self, speaker: str | None) -> str:
+        return ""
+
+    def _format(self, cue: Cue, end: float) -> str:
+        speaker = cue.speech.speaker
+        voice = "" if speaker is None else f"<v {html.escape(speaker_name(speaker), quote=False)}>"
+        text = html.escape("\n".join(cue.lines), quote=False)
+        return f"{_timestamp(cue.start, '.')} --> {_timestamp(end, '.')}\n{voice}{text}\n\n"
 
 
-def readable_end(cue: Cue, next_start: float = math.inf) -> float:
-    """A short cue stays up long enough to be read, but not into the next one."""
-    return max(cue.end, min(cue.start + MIN_CUE_S, next_start), cue.start + 0.001)
-
-
-def columns(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(2 if unicodedata.east_asian_width(c) in "WF" else not unicodedata.combining(c) for c in text)
-
-
-class _Layout:
-    """The widths and break costs of a segment's words. A cue is `words[first:stop]`."""
-
-    def __init__(self, words: Sequence[Word], label: str) -> None:
-        self._words = words
-        self._texts = [word.word for word in words]
-        self._label = label
-        # Where each word would end, and begin, on one endless line.
-        self._right = [columns(self._texts[0])]
-        for pair in pairwise(self._texts):
-            self._right.append(self._right[-1] + columns(join_words(pair)) - columns(pair[0]))
-        self._left = [right - columns(text) for right, text in zip(self._right, self._texts, strict=True)]
-        self._upper_room = LINE_COLUMNS - columns(label)
-        self._breaks = [0.0, *(_break_cost(*pair) for pair in pairwise(words)), 0.0]
-        self._sentences = [0, *accumulate(map(_ends_sentence, words))]
-
-    def fits(self, first: int, stop: int) -> bool:
-        words = self._words
-        return (
-            words[stop - 1].end - words[first].start <= MAX_CUE_S
-            and words[first + 1].start - words[first].end <= LONG_PAUSE_S
-            and bool(self._line_breaks(first, stop))
-        )
-
-    def cost(self, first: int, stop: int) -> float:
-        """More for a cue that only flashes up, runs on past a sentence's end, or ends in mid-phrase."""
-        flash_s = max(0.0, MIN_CUE_S - (self._words[stop - 1].end - self._words[first].start))
-        return (
-            1 + 4 * flash_s + 1.5 * (self._sentences[stop - 1] - self._sentences[first]) + self._breaks[stop]
-        )
-
-    def lines(self, first: int, stop: int) -> tuple[str, ...]:
-        def cost(at: int) -> float:
-            upper = columns(self._label) + self._right[at - 1] - self._left[first]
-            return abs(upper - (self._right[stop - 1] - self._left[at])) / 8 + self._breaks[at]
-
-        breaks = self._line_breaks(first, stop)
-        if not breaks or stop in breaks:
-            return (self._label + join_words(self._texts[first:stop]),)
-        at = min(breaks, key=cost)
-        return self._label + join_words(self._texts[first:at]), join_words(self._texts[at:stop])
-
-    def _line_breaks(self, first: int, stop: int) -> range:
-        """The words with which a second line could begin. `stop` among them means that one line is enough."""
-        earliest = bisect_left(self._left, self._right[stop - 1] - LINE_COLUMNS)
-        latest = bisect_right(self._right, self._left[first] + self._upper_room)
-        return range(max(earliest, first + 1), min(latest, stop) + 1)
-
-
-def _break_cost(before: Word, after: Word) -> float:
-    if _ends_sentence(before):
-        return 0
-    if before.word.endswith(CLAUSE_ENDS):
-        return 1
-    leans = (
-        before.word.lower() in LEANING_WORDS or before.word.lower().removesuffix(".") in ENGLISH.abbreviations
-    )
-    return 4 + 2 * leans - 4 * min(max(after.start - before.end, 0), 0.5)
-
-
-def _ends_sentence(word: Word) -> bool:
-    return ENGLISH.ends_sentence(word.word)
+def _timestamp(seconds: float, decimal_mark: str) -> str:
+    whole, milliseconds = divmod(round(1000 * max(seconds, 0)), 1000)
+    return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}{decimal_mark}{milliseconds:03}"

@@ -1,0 +1,125 @@
+"""The library's one call from a recording to its transcript."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from itertools import chain
+from operator import attrgetter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from draftline.frontends.audio.downmix import Downmix, Samples
+from draftline.frontends.audio.files import Source
+from draftline.frontends.recognition.conversation import follow
+from draftline.frontends.recognition.recordings import Recording, transcribe_together
+from draftline.frontends.transcripts.saved import SAVED_SUFFIXES, read_transcripts
+from draftline.frontends.transcripts.segments import Segment
+from draftline.frontends.transcripts.speakers import Speakers
+from draftline.frontends.transcripts.transcript import Transcript
+from draftline.streaming.errors import AudioError, OptionError
+from draftline.streaming.events import Event, Final
+from draftline.streaming.options import WHOLE_SEGMENT
+
+if TYPE_CHECKING:
+    from draftline.streaming.recognizer import Recognizer
+
+ARRAY_BLOCK_S = 120
+MAX_MIXED_CHANNELS = 64
+_Events = Iterable[Event | tuple[Event, str | None]]
+
+
+def transcribe(
+    source: Source | NDArray[Any] | _Events,
+    recognizer: "Recognizer | None" = None,
+    *,
+    sample_rate: int | None = None,
+    channels: Speakers | None = None,
+    **options: Any,
+) -> Transcript:
+    """The transcript of a recording, of samples at `sample_rate`, of events, or of a saved JSON file.
+
+    `channels` names each channel's speaker. `options` are a session's or, where no recognizer is given,
+    anything that `Recognizer.load` takes.
+    """
+    if isinstance(source, np.ndarray) != (sample_rate is not None):
+        raise OptionError("give sample_rate with a NumPy array of samples, and only then")
+    if isinstance(channels, str):
+        raise OptionError("channels must be a list, with a name for each channel")
+    if isinstance(source, np.ndarray):
+        return _of_samples(source, cast(int, sample_rate), recognizer, channels, options)
+    if isinstance(source, str | os.PathLike):
+        if Path(source).suffix.lower() in SAVED_SUFFIXES:
+            return _of_saved(source)
+        if not Path(source).exists():
+            raise AudioError(f"{source}: no such file")  # Nobody should wait for a model to learn that.
+        return _of_file(Recording(source, os.fspath(source)), recognizer, channels, options)
+    if hasattr(source, "read"):
+        recording = Recording(cast(BinaryIO, source), str(getattr(source, "name", "audio")))
+        return _of_file(recording, recognizer, channels, options)
+    return Transcript(_segments(source))
+
+
+def _of_file(
+    recording: Recording, recognizer: "Recognizer | None", channels: Speakers | None, options: dict[str, Any]
+) -> Transcript:
+    recognizer, options = _for_files(recognizer, options)
+    updates = list(transcribe_together(recognizer, [recording], channels, **options))
+    if problem := updates[-1].problem:
+        if not updates[-1].position_s:
+            raise AudioError(problem)
+        warnings.warn(problem, stacklevel=3)
+    return Transcript(
+        _segments(each for update in updates for each in update.events), recording.name, problem
+    )
+
+
+def _of_samples(
+    samples: NDArray[Any],
+    rate: int,
+    recognizer: "Recognizer | None",
+    channels: Speakers | None,
+    options: dict[str, Any],
+) -> Transcript:
+    if channels is not None and samples.shape[1:] != (len(channels),):
+        raise AudioError(f"expected audio of shape [samples, {len(channels)}], not {list(samples.shape)}")
+    recognizer, options = _for_files(recognizer, options)
+    size = max(1, ARRAY_BLOCK_S * int(rate))
+    blocks: Iterable[Samples] = (samples[first : first + size] for first in range(0, len(samples), size))
+    if channels is None and samples.ndim == 2:
+        if samples.shape[1] > MAX_MIXED_CHANNELS:
+            raise AudioError(f"expected audio of shape [samples, channels], not {list(samples.shape)}")
+        blocks = map(Downmix(rate, [""] * samples.shape[1]), blocks)
+    return Transcript(_segments(chain.from_iterable(follow(recognizer, rate, blocks, channels, **options))))
+
+
+def _of_saved(path: str | os.PathLike[str]) -> Transcript:
+    first, *others = read_transcripts(path)
+    if others:
+        raise OptionError(f"{path} holds {len(others) + 1} recordings: open it with read_transcripts")
+    return first
+
+
+def _for_files(
+    recognizer: "Recognizer | None", options: dict[str, Any]
+) -> tuple["Recognizer", dict[str, Any]]:
+    """A recognizer, and the options of a session whose partials nobody waits for."""
+    mode = {"chunk_frames": options.get("chunk_frames", WHOLE_SEGMENT), "partials": False}
+    if recognizer:
+        return recognizer, options | mode
+    from draftline.streaming.recognizer import Recognizer
+
+    return Recognizer.load(**options), mode
+
+
+def _segments(events: _Events) -> tuple[Segment, ...]:
+    segments = []
+    for item in events:
+        event, channel = item if isinstance(item, tuple) else (item, None)
+        if not isinstance(event, Event):
+            raise OptionError(f"expected a path, a binary file, a NumPy array or events, not {event!r:.40}")
+        if isinstance(event, Final):
+            segments.append(Segment.of(event, channel))
+    return tuple(sorted(segments, key=attrgetter("start")))
