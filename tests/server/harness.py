@@ -23,7 +23,7 @@ _HTTP = httpx.Client(trust_env=False, timeout=PATIENCE_S, limits=httpx.Limits(ma
 
 
 class Running:
-    def __init__(self, app, host, port):
+    def __init__(self, host, port, app=None):
         self.app = app
         self._host = host
         self.service = host.service
@@ -67,7 +67,7 @@ def running(recognizer, tls=(), **settings):
     ready = threading.Event()
     with listen(settings) as listener:
         host = Host(app := create_app(recognizer, settings), ready.set, *tls)
-        server = Running(app, host, listener.getsockname()[1])
+        server = Running(host, listener.getsockname()[1], app)
         thread = threading.Thread(target=host.run, args=([listener],), daemon=True)
         thread.start()
         try:

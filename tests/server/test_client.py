@@ -73,29 +73,29 @@ def test_resets_at_any_point_lose_and_repeat_nothing(small_server, small, mandar
     small_server.wait_until_empty()
 
 
-def test_a_restart_in_mid_word_loses_and_repeats_nothing(recognizer, clips):
-    audio = spaced([clips["quilter"], clips["nodded"]])
-    cut = len(audio) - 40_000
+def test_a_restart_in_mid_word_loses_and_repeats_nothing(small, mandarin):
+    audio = spaced(mandarin[:2])
+    cut = len(audio) - len(mandarin[1]) // 3
 
     async def talk(servers):
-        first = await asyncio.to_thread(servers.enter_context, running(recognizer, stall_s=600))
+        first = await asyncio.to_thread(servers.enter_context, running(small, stall_s=600))
         async with RemoteStream(first.address) as stream:
             await stream.send(audio[:cut])
             found = []
             async for event, _ in stream:
                 found += [event] if isinstance(event, Final) else []
-                if "nodded" in event.text.lower():
+                if found and event.text and event.index == len(found):
                     break
             await asyncio.to_thread(servers.close)
             await stream.send(audio[cut:])
             await stream.end()
-            await asyncio.to_thread(servers.enter_context, running(recognizer, stall_s=600, port=first.port))
+            await asyncio.to_thread(servers.enter_context, running(small, stall_s=600, port=first.port))
             return found + [spoken.event for spoken in await collect(stream)], stream.reconnects
 
     with ExitStack() as servers:
         found, reconnects = run(talk(servers))
     assert reconnects == 1
-    assert words(found) == words(alone(recognizer, audio))
+    assert words(found) == words(alone(small, audio))
 
 
 def test_a_server_that_stays_away_leaves_its_last_final_and_an_error(small, mandarin):

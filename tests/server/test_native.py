@@ -99,19 +99,23 @@ def test_unnamed_channels_are_mixed(small_server, small, mandarin):
         assert text(finish(socket)) == " ".join(final.text for final in alone(small, audio))
 
 
-def test_hotwords_change_in_mid_stream_and_a_bad_list_is_not_fatal(server, clips):
+def test_hotwords_change_in_mid_stream_and_a_bad_list_is_not_fatal(small_server, small, mandarin):
+    audio, options = spaced(mandarin[:1]), {"nbest": 2, "hotword_boost": 10}
+    (plain,) = alone(small, audio, **options)
+    runner_up = plain.alternatives[0].text
+
     def say():
-        send_bytes(socket, pcm(clips["quilter"]))
+        send_bytes(socket, pcm(audio))
         send(socket, type="flush")
         return text(receive_until(socket, "flushed"))
 
-    with server.stream(options={"partials": False}) as socket:
-        assert "Kwilter" not in say()
-        send(socket, type="hotwords", phrases=["Harry Kwilter"])
+    with small_server.stream(options=options) as socket:
+        assert say() == plain.text != runner_up
+        send(socket, type="hotwords", phrases=[runner_up])
         assert receive_until(socket, "hotwords")[-1]["error"] is None
         send(socket, type="hotwords", phrases="not a list")
         assert "list" in receive_until(socket, "hotwords")[-1]["error"]
-        assert "Harry Kwilter" in say()
+        assert say() == runner_up
 
 
 def test_progress_moves_the_resume_point_through_silence(small_server):

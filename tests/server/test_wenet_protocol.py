@@ -69,8 +69,8 @@ def test_the_end_gives_a_final_even_when_it_is_empty(small_server):
 
 
 def test_the_default_model_speaks_it_too(server, clips):
-    (nbest,) = results(converse(server, clips["nodded"], nbest=2))
-    assert "made for the door" in nbest[0]["sentence"]
+    (nbest,) = results(converse(server, clips["nodded"][:44_000], nbest=2))
+    assert "he nodded" in nbest[0]["sentence"].lower()
 
 
 @pytest.mark.parametrize(
