@@ -9,6 +9,7 @@ from typing import Literal
 
 from rapidfuzz.distance import Levenshtein
 
+from draftline.frontends.evaluation.written_forms import as_said_in, in_words
 from draftline.streaming.text import join_words
 
 Metric = Literal["wer", "cer"]
@@ -39,6 +40,8 @@ class Errors:
 def count_errors(
     reference: str, hypothesis: str, metric: Metric = "wer", language: str | None = "en"
 ) -> Errors:
+    if _is_english(metric, language):
+        hypothesis = as_said_in(reference, hypothesis)
     expected, found = (units(text, metric, language) for text in (reference, hypothesis))
     edits = Counter(edit.tag for edit in Levenshtein.editops(expected, found))
     return Errors(edits["replace"], edits["delete"], edits["insert"], len(expected))
@@ -46,7 +49,7 @@ def count_errors(
 
 def units(text: str, metric: Metric = "wer", language: str | None = "en") -> list[str]:
     """The normalised words or characters that are compared. An unknown language is taken for English."""
-    words = _normalizer(metric == "wer" and language in ("en", None))(text).split()
+    words = _normalizer(_is_english(metric, language))(text).split()
     return words if metric == "wer" else list("".join(words))
 
 
@@ -57,6 +60,10 @@ def choose_metric(references: Iterable[str]) -> Metric:
     return "cer" if 2 * unspaced > len(letters) else "wer"
 
 
+def _is_english(metric: Metric, language: str | None) -> bool:
+    return metric == "wer" and language in ("en", None)
+
+
 @cache
 def _normalizer(english: bool) -> Callable[[str], str]:
     if not english:
@@ -65,7 +72,7 @@ def _normalizer(english: bool) -> Callable[[str], str]:
 
     normalize = EnglishTextNormalizer()
     # Whisper's rules for contractions know only the straight apostrophe.
-    return lambda text: str(normalize(text.replace("’", "'")))
+    return lambda text: str(normalize(in_words(text).replace("’", "'")))
 
 
 def _without_case_or_punctuation(text: str) -> str:

@@ -6,8 +6,8 @@ import re
 import pytest
 
 from draftline.streaming.decoders.numbers import is_number_word, spoken, write_numbers
-from draftline.streaming.decoders.numbers.vocabulary import COUNTING, DIGITS
 from draftline.streaming.decoders.search import Span
+from draftline.streaming.models.bridges.number_words import COUNTING, DIGITS
 
 FRAMES = 600
 

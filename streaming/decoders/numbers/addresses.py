@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from draftline.streaming.decoders.numbers.groups import Group
 from draftline.streaming.decoders.numbers.heard import Form, Heard, Phrase
-from draftline.streaming.decoders.numbers.vocabulary import word_set
+from draftline.streaming.models.bridges.number_words import word_set
 
 _JOINERS = {"dot": ".", "underscore": "_", "dash": "-", "hyphen": "-"}
 _ENDINGS = word_set("com org net edu gov io co ai dev info biz app uk ca de fr au eu nz ie nl ch")

@@ -6,7 +6,7 @@ from itertools import accumulate, groupby, pairwise
 
 from draftline.streaming.decoders.numbers.groups import Group
 from draftline.streaming.decoders.numbers.heard import Form, Heard, Phrase
-from draftline.streaming.decoders.numbers.vocabulary import word_set
+from draftline.streaming.models.bridges.number_words import word_set
 
 _PHONE_CUES = word_set("phone telephone call dial cell mobile fax text reach")
 _CODE_CUES = word_set("account order reference confirmation tracking policy serial routing invoice code id")

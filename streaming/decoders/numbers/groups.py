@@ -5,8 +5,7 @@ from typing import Literal, NamedTuple
 from text_to_num import text2num  # type: ignore[import-untyped]
 
 from draftline.streaming.decoders.numbers.heard import Heard
-from draftline.streaming.decoders.numbers.saying import cardinal
-from draftline.streaming.decoders.numbers.vocabulary import (
+from draftline.streaming.models.bridges.number_words import (
     CARDINALS,
     COUNTING,
     DECADES,
@@ -16,6 +15,7 @@ from draftline.streaming.decoders.numbers.vocabulary import (
     SCALES,
     ZEROS,
 )
+from draftline.streaming.models.bridges.saying import cardinal
 
 _DIGIT_WORDS = ZEROS.union(DIGITS)
 _LONGEST = 24

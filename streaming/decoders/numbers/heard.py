@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from draftline.streaming.decoders.numbers.vocabulary import COUNTING, edges
 from draftline.streaming.decoders.search import Span
+from draftline.streaming.models.bridges.number_words import COUNTING, edges
 
 
 class Form(NamedTuple):

@@ -7,7 +7,7 @@ from draftline.streaming.decoders.numbers.dictation import dictated, is_dictated
 from draftline.streaming.decoders.numbers.groups import Group
 from draftline.streaming.decoders.numbers.heard import Form, Heard, Phrase
 from draftline.streaming.decoders.numbers.quantities import with_unit
-from draftline.streaming.decoders.numbers.vocabulary import MONTHS, SCALES, word_set
+from draftline.streaming.models.bridges.number_words import MONTHS, SCALES, word_set
 
 _MEASURES = word_set(
     "second minute hour day week month year time dollar euro pound cent inch foot feet mile meter metre "

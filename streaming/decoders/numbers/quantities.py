@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from draftline.streaming.decoders.numbers.groups import Group
 from draftline.streaming.decoders.numbers.heard import Form, Heard, Phrase
-from draftline.streaming.decoders.numbers.vocabulary import CURRENCIES, DECADES, ORDINALS
+from draftline.streaming.models.bridges.number_words import CURRENCIES, DECADES, ORDINALS
 
 _SIGNS = {unit: sign for sign, (unit, _) in CURRENCIES.items()}
 _LARGE = ("thousand", "million", "billion", "trillion")

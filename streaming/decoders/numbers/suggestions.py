@@ -7,9 +7,9 @@ from itertools import accumulate
 
 from draftline.streaming.decoders.numbers.groups import Group
 from draftline.streaming.decoders.numbers.heard import Form, Heard, Phrase
-from draftline.streaming.decoders.numbers.saying import spoken
-from draftline.streaming.decoders.numbers.vocabulary import DIGITS, SCALES, ZEROS
 from draftline.streaming.decoders.search import Span
+from draftline.streaming.models.bridges.number_words import DIGITS, SCALES, ZEROS
+from draftline.streaming.models.bridges.saying import spoken
 
 _WRITTEN = re.compile(r"[0-9@]|\w\.\w")
 _CODE = re.compile(r"\(?[0-9]+\)?(?:-[0-9]+)*")

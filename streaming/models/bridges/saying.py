@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice, product
 
-from draftline.streaming.decoders.numbers.vocabulary import (
+from draftline.streaming.models.bridges.number_words import (
     BELOW_TWENTY,
     CURRENCIES,
     DIGITS,
@@ -65,7 +65,7 @@ def _distinct(ways: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(ways))
 
 
-def _one_by_one(digits: str) -> list[str]:
+def one_by_one(digits: str) -> list[str]:
     said = " ".join(DIGITS[int(digit)] for digit in digits)
     return _distinct([said, said.replace("zero", "oh")])
 
@@ -78,7 +78,7 @@ def _pair(digits: str) -> str:
 def _whole(written: str) -> list[str]:
     digits = written.replace(",", "")
     if len(digits) > _LONGEST_CARDINAL or digits[0] == "0":
-        return _one_by_one(digits)
+        return one_by_one(digits)
     number = int(digits)
     ways = [cardinal(number)]
     if 1000 < number < 10_000 and number % 1000 >= 100:
@@ -91,7 +91,7 @@ def _whole(written: str) -> list[str]:
     if len(digits) in (3, 4) and number % 100:
         is_year = 1010 <= number < 2100 and not 2000 < number < 2010
         ways.insert(0 if is_year else len(ways), f"{cardinal(number // 100)} {_pair(digits[-2:])}")
-    return _distinct([*ways, *_one_by_one(digits)] if len(digits) < 5 else [*_one_by_one(digits), *ways])
+    return _distinct([*ways, *one_by_one(digits)] if len(digits) < 5 else [*one_by_one(digits), *ways])
 
 
 def _decimal(whole: str, fraction: str | None) -> list[str]:
@@ -99,7 +99,7 @@ def _decimal(whole: str, fraction: str | None) -> list[str]:
         return _whole(whole)
     wholes = ["zero", "", "oh"] if whole in ("", "0") else _whole(whole)
     return _joined(
-        wholes, ["point"], _one_by_one(fraction) + ([_pair(fraction)] if len(fraction) == 2 else [])
+        wholes, ["point"], one_by_one(fraction) + ([_pair(fraction)] if len(fraction) == 2 else [])
     )
 
 
@@ -111,7 +111,7 @@ def _money(match: re.Match[str]) -> list[str]:
         return _joined(_decimal(whole, fraction), [_SCALE_LETTERS.get(scale, scale.strip())], units)
     if whole == "1":
         units.reverse()
-    wholes = [way for way in _whole(whole) if way not in _one_by_one(whole.replace(",", ""))] or _whole(whole)
+    wholes = [way for way in _whole(whole) if way not in one_by_one(whole.replace(",", ""))] or _whole(whole)
     if not fraction or fraction == "00":
         return _joined(wholes, units)
     ways = _joined(_decimal(whole, fraction), units)
