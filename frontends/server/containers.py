@@ -11,6 +11,7 @@ from draftline.frontends.audio.downmix import Samples
 from draftline.frontends.audio.files import AudioFile
 from draftline.frontends.server.settings import MIB
 from draftline.frontends.wire.terms import ServerError
+from draftline.streaming.errors import AudioError
 
 MAX_HEADER_BYTES = 16 * MIB
 """An MP4 is spooled to disk until it ends, which a live stream never does."""
@@ -67,6 +68,8 @@ class LiveContainer:
             self._wait_for(on_open, audio.sample_rate, audio.channels)
             for block in audio.channel_blocks():
                 self._wait_for(on_block, block)
+            if audio.damage:
+                raise AudioError(audio.damage)
 
     def _wait_for(self, function: Callable[..., Coroutine[Any, Any, None]], *arguments: Any) -> None:
         async def unless_closed() -> None:

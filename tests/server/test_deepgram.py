@@ -1,17 +1,17 @@
 import hashlib
 import subprocess
 import threading
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote
 
 import numpy as np
 import pytest
-from deepgram import DeepgramClient, DeepgramClientEnvironment
 from deepgram.listen.v1 import types
 from websockets.exceptions import InvalidStatus
 
 from tests.server.harness import (
     alone,
     pcm,
+    receive,
     receive_all,
     receive_until,
     running,
@@ -22,6 +22,7 @@ from tests.server.harness import (
     wait_until,
     wav,
 )
+from tests.server.vendors import checked, deepgram_client
 from tests.support import program
 
 RAW = "/v1/listen?encoding=linear16&sample_rate=16000"
@@ -32,18 +33,7 @@ LIVEKIT = (
 
 
 def sdk(server, **query):
-    address = f"ws://{server.address}"
-    environment = DeepgramClientEnvironment(
-        base=server.http, production=address, agent=address, agent_rest=server.http
-    )
-    client = DeepgramClient(api_key="unused", environment=environment)
-    assert urlsplit(client._client_wrapper.get_environment().production).hostname == "127.0.0.1"
-    return client.listen.v1.connect(model="nova-3", **query)
-
-
-def checked(message):
-    """The SDK builds its messages without validating them."""
-    return type(message).model_validate(message.model_dump())
+    return deepgram_client(server).listen.v1.connect(model="nova-3", **query)
 
 
 def final_results(messages):
@@ -87,11 +77,11 @@ def test_keyterms_in_the_query_and_in_mid_stream(server, clips):
         connection.send_finalize()
         return connection.recv().channel.alternatives[0].transcript
 
-    with sdk(server, encoding="linear16", sample_rate=16000, keywords=["Harry Kwilter:2"]) as connection:
-        assert "Harry Kwilter" in say()
+    with sdk(server, encoding="linear16", sample_rate=16000, keywords=["Harry QuilTer:2"]) as connection:
+        assert "Harry QuilTer" in say()
         connection.send_configure(types.ListenV1Configure(keyterms=[]))
         assert isinstance(checked(connection.recv()), types.ListenV1ConfigureSuccess)
-        assert "Kwilter" not in say()
+        assert "QuilTer" not in say()
 
 
 def test_a_turn_as_livekit_asks_for_it(server, clips):
@@ -171,19 +161,36 @@ def test_what_would_be_lost_silently_fails_the_handshake(server, query, cause, c
     server.wait_until_empty()
 
 
-def test_a_refused_key_term_is_named_to_the_client_but_not_in_the_log(server, caplog):
-    with pytest.raises(InvalidStatus) as refusal:
-        server.connect(f"{RAW}&keyterm={quote('王芳')}").__enter__()
-    assert "王芳" in refusal.value.response.body.decode()
-    assert "key terms" in caplog.text and "王芳" not in caplog.text
+def test_a_key_term_that_cannot_be_spelled_is_left_out_and_kept_from_the_log(small, caplog):
+    unspellable = "Ωμέγα"
+    path = f"{RAW}&keyterm={quote(unspellable)}&keywords={'x' * 101}:2"
+    with running(small) as server, server.connect(path) as socket:
+        assert unquote(socket.response.headers["draftline-unused-hints"]) == f"{unspellable}, {'x' * 40}"
+    assert "left out" in caplog.text and unspellable not in caplog.text
+
+
+@pytest.mark.parametrize("path", [RAW, "/v1/listen"])
+def test_configure_claims_only_what_it_applies(small_server, small, mandarin, path):
+    def configure(**fields):
+        send(socket, type="Configure", **fields)
+        return receive(socket)
+
+    term = alone(small, mandarin[0])[0].text[:2]
+    with small_server.connect(path) as socket:
+        assert configure(keyterms=["Ωμέγα", term])["keyterms"] == [term]
+        assert configure(features={"profanity_filter": True})["type"] == "ConfigureSuccess"
+        refused = configure(keyterms=[], features={"dictation": True})
+        assert (refused["type"], "keyterms" in refused) == ("ConfigureFailure", False)
+        assert "dictation" in refused["description"]
+        assert (
+            configure(features=["numerals"])["type"] == configure(keyterms=[1])["type"] == "ConfigureFailure"
+        )
 
 
 def test_its_other_apis_are_refused_with_directions(small_server):
-    with pytest.raises(InvalidStatus, match="404"):
+    with pytest.raises(InvalidStatus, match="404") as refusal:
         small_server.connect("/v2/listen").__enter__()
-    answer = small_server.request("POST", "/v1/listen")
-    assert (answer.status_code, answer.json()["error"]["code"]) == (404, "not_found")
-    assert "/v1/audio/transcriptions" in answer.text
+    assert "/v1/listen" in refusal.value.response.body.decode()
 
 
 def test_an_idle_client_is_closed_as_deepgram_does(small):

@@ -1,4 +1,5 @@
 import io
+import math
 import socket
 
 import openai
@@ -6,15 +7,17 @@ import pysubs2
 import pytest
 import soundfile
 
+from draftline import Word
+from draftline.frontends.server.protocols.openai.terms import logprobs
 from draftline.frontends.transcripts.formats import transcript_text
 from tests.server.harness import alone, running, silence, spaced, wait_until, wav
+from tests.server.vendors import checked, openai_client
 
 PATH = "/v1/audio/transcriptions"
 
 
 def transcribe(server, data, name="talk.wav", **fields):
-    with openai.OpenAI(base_url=f"{server.http}/v1", api_key="unused", max_retries=0) as client:
-        assert client.base_url.host == "127.0.0.1"
+    with openai_client(server) as client:
         answer = client.audio.transcriptions.create(file=(name, data), model="whisper-1", **fields)
         return list(answer) if fields.get("stream") else answer
 
@@ -22,7 +25,7 @@ def transcribe(server, data, name="talk.wav", **fields):
 def test_verbose_json_with_words(server, clips):
     fields = {"response_format": "verbose_json", "timestamp_granularities": ["word", "segment"]}
     result = transcribe(server, wav(clips["nodded"]), language="en", temperature=0, **fields)
-    type(result).model_validate(result.model_dump())
+    checked(result)
     assert "made for the door" in result.text
     assert result.duration == pytest.approx(4.92)
     assert " ".join(word.word for word in result.words) == result.text == result.segments[0].text
@@ -31,13 +34,13 @@ def test_verbose_json_with_words(server, clips):
 @pytest.mark.parametrize(
     ("fields", "boosted"),
     [
-        ({"keywords": ["Harry Kwilter"]}, True),
-        ({"prompt": "Names: Alexander, Harry Kwilter. Topics: art"}, True),
+        ({"keywords": ["Harry QuilTer"]}, True),
+        ({"prompt": "Names: Alexander, Harry QuilTer. Topics: art, 王芳, Q3, 2024"}, True),
         ({"prompt": "This is a talk that was given by the critic"}, False),
     ],
 )
 def test_hotwords(server, clips, fields, boosted):
-    assert ("Harry Kwilter" in transcribe(server, wav(clips["quilter"]), **fields).text) == boosted
+    assert ("Harry QuilTer" in transcribe(server, wav(clips["quilter"]), **fields).text) == boosted
 
 
 def test_every_format_has_the_librarys_text(small_server, small, mandarin):
@@ -52,6 +55,32 @@ def test_every_format_has_the_librarys_text(small_server, small, mandarin):
     assert len(deltas) >= 3
     assert "".join(event.delta for event in deltas) == done.text == expected
     small_server.wait_until_empty()
+
+
+def test_logprobs_are_the_words_confidences_and_spell_the_text(small_server, small, mandarin):
+    audio = spaced(mandarin[:2])
+    words = [word for final in alone(small, audio, chunk_frames=-1) for word in final.words]
+    result = checked(transcribe(small_server, wav(audio), include=["logprobs"]))
+    assert [math.exp(each.logprob) for each in result.logprobs] == pytest.approx(
+        [w.confidence for w in words]
+    )
+    assert bytes(int(byte) for each in result.logprobs for byte in each.bytes).decode() == result.text
+    *deltas, done = map(checked, transcribe(small_server, wav(audio), include=["logprobs"], stream=True))
+    assert [each for delta in deltas for each in delta.logprobs] and len(done.logprobs) == len(words)
+    assert all("".join(each.token for each in delta.logprobs) == delta.delta for delta in deltas)
+    assert transcribe(small_server, wav(audio)).logprobs is None
+
+
+def test_tokens_carry_the_spaces_between_words():
+    words = [Word(text, 0, 1, 0.5) for text in ("Hello,", "你", "好", "there", "now.")]
+    assert [each["token"] for each in logprobs(words, "So.")] == [" Hello,", "你", "好", "there", " now."]
+
+
+def test_the_list_of_models(small_server, small):
+    with openai_client(small_server) as client:
+        (model,) = map(checked, client.models.list())
+        assert model.id == small.family.name == client.models.retrieve(model.id).id
+        assert client.models.retrieve("whisper-1").id == "whisper-1"
 
 
 def test_silence_has_no_text(small_server):

@@ -1,6 +1,7 @@
-"""The query parameters of Deepgram's live protocol."""
+"""The query parameters of Deepgram's APIs."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,8 @@ from starlette.datastructures import QueryParams
 from draftline.frontends.server.client_options import check_language
 from draftline.frontends.server.messages import flag, whole_number
 from draftline.frontends.server.pcm import Pcm
+from draftline.frontends.server.protocols.choices import pause_options
+from draftline.frontends.server.protocols.hints import Hints, sort_hints
 from draftline.frontends.server.service import Service
 from draftline.frontends.wire.terms import ServerError
 
@@ -16,8 +19,6 @@ ENCODINGS = {"linear16": "s16le", "linear32": "f32le", "mulaw": "mulaw", "alaw":
 CONTAINERS = ("flac", "ogg-opus")
 UNSUPPORTED = ("redact", "replace", "search", "callback", "diarize", "diarize_model", "detect_language")
 """Ignoring one of these would leak or lose what its user relies on. Unknown parameters are harmless."""
-SILENCE_MS = (300, 10_000)
-"""LiveKit asks for 25 ms, which is shorter than the gaps inside a word."""
 _BOOST = re.compile(r":(-?\d+(?:\.\d*)?)$")
 
 
@@ -26,33 +27,45 @@ class Query:
     pcm: Pcm | None
     """None where the audio comes in a container."""
     options: dict[str, Any]
+    hints: Hints
     multichannel: bool
+    profanity_filter: bool
     endpointing: bool
     vad_events: bool
     utterance_end_s: float | None
 
 
-def parse_query(query: QueryParams, service: Service) -> Query:
-    for name in UNSUPPORTED:
-        if any(value.lower() not in ("", "false") for value in query.getlist(name)):
-            raise ServerError("bad_option", f"this server does not support {name}")
+def parse_query(query: QueryParams, service: Service, *, live: bool) -> Query:
+    """It blocks while it tries the key terms."""
+    refuse_any(query, UNSUPPORTED)
     check_language(service.recognizer, query.get("language"))
-    options: dict[str, Any] = {"partials": flag(query, "interim_results")}
+    options: dict[str, Any] = {"partials": flag(query, "interim_results")} if live else {}
     endpointing = query.get("endpointing", "true").lower()
-    if endpointing not in ("true", "false"):
-        silence_ms = min(max(whole_number(query, "endpointing", 0), SILENCE_MS[0]), SILENCE_MS[1])
-        options["silence_ms"] = silence_ms
-        options["hesitation_ms"] = max(silence_ms, service.defaults.hesitation_ms)
-    if hotwords := [*query.getlist("keyterm"), *filter(None, map(_keyword, query.getlist("keywords")))]:
-        options["hotwords"] = hotwords
+    if live and endpointing not in ("true", "false"):
+        options |= pause_options(service, whole_number(query, "endpointing", 0))
+    phrases = [*query.getlist("keyterm"), *filter(None, map(_keyword, query.getlist("keywords")))]
+    hints = sort_hints(service, options, phrases)
     return Query(
-        pcm=_pcm(query),
-        options=options,
+        # A recording's encoding may be named though it has a header. A rate says that it has none.
+        pcm=_pcm(query) if live or "sample_rate" in query else None,
+        options=options | {"hotwords": hints.usable or None},
+        hints=hints,
+        profanity_filter=_is_on(query, "profanity_filter"),
         multichannel=flag(query, "multichannel"),
         endpointing=endpointing != "false",
         vad_events=flag(query, "vad_events"),
         utterance_end_s=whole_number(query, "utterance_end_ms", 0) / 1000 or None,
     )
+
+
+def refuse_any(query: QueryParams, names: Iterable[str]) -> None:
+    for name in names:
+        if _is_on(query, name):
+            raise ServerError("bad_option", f"this server does not support {name}")
+
+
+def _is_on(query: QueryParams, name: str) -> bool:
+    return any(value.lower() not in ("", "false") for value in query.getlist(name))
 
 
 def _keyword(text: str) -> str | None:

@@ -2,14 +2,9 @@
 
 import asyncio
 import hashlib
-import statistics
-import unicodedata
-import uuid
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from importlib.metadata import version
+from dataclasses import dataclass, replace
 from typing import Any
 
 from starlette.websockets import WebSocket
@@ -18,15 +13,16 @@ from draftline.frontends.audio.downmix import Samples
 from draftline.frontends.server.connection import Connection, close_code
 from draftline.frontends.server.containers import LiveContainer
 from draftline.frontends.server.messages import field
-from draftline.frontends.server.protocols.deepgram_query import parse_query
+from draftline.frontends.server.protocols.choices import strings
+from draftline.frontends.server.protocols.deepgram.query import parse_query
+from draftline.frontends.server.protocols.deepgram.results import Receipt, alternative, written
+from draftline.frontends.server.protocols.hints import sort_hints
 from draftline.frontends.server.service import Service, log
 from draftline.frontends.server.stream import Channel
 from draftline.frontends.wire.terms import ServerError
 from draftline.streaming.errors import AudioError, OptionError
 from draftline.streaming.events import Event, Final, Partial, Word
-from draftline.streaming.text import join_words
 
-VERSION = version("draftline")
 CONTAINER_PACKET_S = 1.0
 """A browser's recorder commonly hands over a second at a time."""
 
@@ -49,30 +45,25 @@ class Deepgram(Connection):
 
     def __init__(self, service: Service, socket: WebSocket) -> None:
         super().__init__(service, socket)
-        self._request_id = str(uuid.uuid4())
-        self._created = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        self._receipt = Receipt(service.recognizer.family.name)
         self._sha256 = hashlib.sha256()
         self._turns: defaultdict[Channel, _Turn] = defaultdict(_Turn)
         self._container: LiveContainer | None = None
-        model = service.recognizer.family.name
-        self._metadata = {
-            "request_id": self._request_id,
-            "model_uuid": str(uuid.uuid5(uuid.NAMESPACE_URL, model)),
-            "model_info": {"name": model, "version": VERSION, "arch": "draftline"},
-        }
 
     async def prepare(self) -> list[tuple[bytes, bytes]]:
         try:
-            self._query = parse_query(self.socket.query_params, self.service)
+            self._query = await asyncio.to_thread(
+                parse_query, self.socket.query_params, self.service, live=True
+            )
             self.pcm = self._query.pcm
             if self.pcm:
                 await self._open_channels(self.pcm.sample_rate, self.pcm.channels)
         except (ServerError, OptionError) as error:
-            # Deepgram's SDK shows its user only the status. An OptionError would quote the hotwords.
-            cause = error if isinstance(error, ServerError) else "the model cannot use its key terms"
-            log.warning("refused a Deepgram client: %s", cause)
+            # Deepgram's SDK shows its user only the status.
+            log.warning("refused a Deepgram client: %s", error)
             raise
-        return [(b"dg-request-id", self._request_id.encode())]
+        headers = {"dg-request-id": self._receipt.request_id, **self._query.hints.headers}
+        return [(name.lower().encode(), value.encode()) for name, value in headers.items()]
 
     async def serve(self) -> None:
         try:
@@ -138,17 +129,9 @@ class Deepgram(Connection):
 
     def on_done(self) -> None:
         stream = self.stream
-        self.outbox.put(
-            {
-                "type": "Metadata",
-                "transaction_key": "deprecated",
-                "request_id": self._request_id,
-                "sha256": self._sha256.hexdigest(),
-                "created": self._created,
-                "duration": round(stream.samples / stream.sample_rate, 3) if stream.channels else 0.0,
-                "channels": len(stream.channels),
-            }
-        )
+        duration_s = stream.samples / stream.sample_rate if stream.channels else 0.0
+        metadata = self._receipt.metadata(self._sha256.hexdigest(), duration_s, len(stream.channels))
+        self.outbox.put({"type": "Metadata", **metadata})
 
     def on_error(self, error: ServerError) -> tuple[int, str]:
         if error.code == "idle":
@@ -190,15 +173,33 @@ class Deepgram(Connection):
             raise ServerError("bad_message", f"channel must be from 0 to {len(channels) - 1}")
 
     async def _configure(self, message: dict[str, Any]) -> None:
-        answer: dict[str, Any] = {"type": "ConfigureSuccess", "request_id": self._request_id}
-        if (keyterms := message.get("keyterms")) is not None:
-            try:
-                await self.stream.set_hotwords(keyterms)
-                answer["keyterms"] = self._query.options["hotwords"] = keyterms
-            except OptionError as error:
-                answer |= {"type": "ConfigureFailure", "code": "CONFIGURE_INTERNAL_ERROR"}
-                answer["description"] = str(error)
+        """All of it takes effect, or none."""
+        answer: dict[str, Any] = {"type": "ConfigureSuccess", "request_id": self._receipt.request_id}
+        try:
+            features = field(message, "features", dict[str, Any]())
+            filtered = field(features, "profanity_filter", self._query.profanity_filter)
+            if others := [name for name in features if name != "profanity_filter"]:
+                raise OptionError(f"this server cannot switch {others[0][:40]} in mid-stream")
+            if message.get("keyterms") is not None:
+                answer["keyterms"] = await self._set_keyterms(strings(message, "keyterms"))
+            self._query = replace(self._query, profanity_filter=filtered)
+        except (ServerError, OptionError) as error:
+            answer |= {
+                "type": "ConfigureFailure",
+                "code": "CONFIGURE_INTERNAL_ERROR",
+                "description": str(error),
+            }
         self.outbox.put(answer)
+
+    async def _set_keyterms(self, phrases: list[str]) -> list[str]:
+        """Gives those that take effect."""
+        options = self._query.options
+        hints = await asyncio.to_thread(sort_hints, self.service, options, phrases)
+        # A container's channels open only once its header has come.
+        options["hotwords"] = hints.usable
+        if self.stream.channels:
+            await self.stream.set_hotwords(hints.usable)
+        return hints.usable
 
     def _speech_started(self, channel: Channel, time_s: float) -> None:
         turn = self._turns[channel]
@@ -226,11 +227,7 @@ class Deepgram(Connection):
 
     def _results(self, channel: Channel, words: Sequence[Word], end_s: float) -> dict[str, Any]:
         start_s = self._turns[channel].frozen_s
-        alternative = {
-            "transcript": join_words(word.word for word in words),
-            "confidence": round(statistics.fmean(word.confidence for word in words), 4) if words else 0.0,
-            "words": [_word(word) for word in words],
-        }
+        receipt, language = self._receipt, self.service.recognizer.family.language
         return {
             "type": "Results",
             "channel_index": self._index(channel),
@@ -239,8 +236,12 @@ class Deepgram(Connection):
             "is_final": False,
             "speech_final": False,
             "from_finalize": False,
-            "channel": {"alternatives": [alternative]},
-            "metadata": self._metadata,
+            "channel": {"alternatives": [alternative(written(words, language, self._query))]},
+            "metadata": {
+                "request_id": receipt.request_id,
+                "model_uuid": receipt.model_uuid,
+                "model_info": receipt.model_info,
+            },
         }
 
     def _notify(self, kind: str, channel: Channel, **fields: float) -> None:
@@ -248,14 +249,3 @@ class Deepgram(Connection):
 
     def _index(self, channel: Channel) -> list[int]:
         return [channel.column or 0, len(self.stream.channels) or 1]
-
-
-def _word(word: Word) -> dict[str, Any]:
-    marks = "".join(letter for letter in word.word if unicodedata.category(letter).startswith("P"))
-    return {
-        "word": word.word.strip(marks).lower() or word.word,
-        "punctuated_word": word.word,
-        "start": round(word.start, 3),
-        "end": round(word.end, 3),
-        "confidence": round(word.confidence, 4),
-    }

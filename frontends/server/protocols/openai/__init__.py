@@ -1,0 +1,1 @@
+"""OpenAI's file and Realtime transcription APIs."""

@@ -1,0 +1,45 @@
+"""What OpenAI's two APIs have in common."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from draftline.streaming.events import Word
+from draftline.streaming.options import MAX_HOTWORD_CHARACTERS
+from draftline.streaming.text import join_words
+
+MAX_TERM_WORDS = 3
+_SEPARATOR = re.compile(r"^[^:.\n]*:\s|[,;\n，、]|(?<![^,;.\n])[^,;.\n]*:\s")
+"""Punctuation between terms, or a label such as "Speakers: "."""
+
+
+def prompt_terms(prompt: str) -> list[str]:
+    """The terms of a prompt that is a list of names. Prose gives none: it would boost its common words."""
+    terms = [term.strip().rstrip(".") for term in _SEPARATOR.split(prompt)]
+    is_list = all(
+        len(term.split()) <= MAX_TERM_WORDS and len(term) <= MAX_HOTWORD_CHARACTERS for term in terms
+    )
+    return [term for term in terms if term] if is_list else []
+
+
+def continuation(text: str, more: str) -> str:
+    """What to append to `text`: `more`, after a space if it needs one."""
+    return join_words([text[-1:], more])[len(text[-1:]) :]
+
+
+def logprob(word: Word) -> float:
+    return math.log(max(word.confidence, 1e-6))
+
+
+def logprobs(words: Iterable[Word], after: str = "") -> list[dict[str, Any]]:
+    """Our tokens are whole words. Joined, they give the text that follows `after`."""
+    entries = []
+    for word in words:
+        token, after = continuation(after, word.word), word.word
+        entries.append({"token": token, "logprob": logprob(word), "bytes": list(token.encode())})
+    return entries
+
+
+def usage(seconds: float) -> dict[str, Any]:
+    return {"type": "duration", "seconds": round(seconds, 3)}
