@@ -16,7 +16,9 @@ from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocket
 
 from draftline.frontends.server.bodies import BodyLimits
+from draftline.frontends.server.client_options import features, languages
 from draftline.frontends.server.connection import Connection
+from draftline.frontends.server.exports import EXPORT_PATH, Exports
 from draftline.frontends.server.guard import Guard
 from draftline.frontends.server.messages import refusal
 from draftline.frontends.server.page_files import PageFiles, index
@@ -40,9 +42,8 @@ DIRECTIONS = (
 def create_app(recognizer: "Recognizer", settings: Settings | None = None) -> Starlette:
     """Its `state.service` is the `Service`. Await that one's `drain()` while the sockets are still open."""
     service = Service(recognizer, settings or Settings())
-    for protocol in (*SOCKETS.values(), *vendors.SOCKETS.values()):
-        service.metrics.admitted.labels(protocol.protocol)
-    service.metrics.admitted.labels("openai")
+    for label in ("openai", "export", *(each.protocol for each in (SOCKETS | vendors.SOCKETS).values())):
+        service.metrics.admitted.labels(label)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -57,6 +58,16 @@ def create_app(recognizer: "Recognizer", settings: Settings | None = None) -> St
         status = {"status": "draining" if service.draining else "ok", "token": bool(service.settings.token)}
         return JSONResponse(status, 503 if service.draining else 200)
 
+    async def info(_: Request) -> Response:
+        return JSONResponse(
+            {
+                "model": recognizer.family.name,
+                "languages": languages(recognizer),
+                "features": features(recognizer),
+                "max_upload_bytes": service.settings.max_upload_bytes,
+            }
+        )
+
     async def metrics(_: Request) -> Response:
         return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
@@ -67,6 +78,8 @@ def create_app(recognizer: "Recognizer", settings: Settings | None = None) -> St
         routes=[
             *(WebSocketRoute(path, partial(speak, protocol)) for path, protocol in SOCKETS.items()),
             *vendors.routes(service),
+            Route(EXPORT_PATH, Exports(service).respond, methods=["POST"]),
+            Route("/v1/info", info),
             Route("/", index),
             Route("/healthz", health),
             Route("/metrics", metrics),

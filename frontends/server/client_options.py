@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from draftline.frontends.wire.terms import ServerError
+from draftline.streaming.errors import OptionError
 from draftline.streaming.options import OPTION_NAMES, WHOLE_SEGMENT, Options, reject_unknown
 
 if TYPE_CHECKING:
@@ -11,7 +12,9 @@ if TYPE_CHECKING:
 
 MAX_BEAM = 10
 AT_MOST = {"beam": MAX_BEAM, "nbest": MAX_BEAM, "max_segment_s": 30, "lookahead_frames": 32}
-AT_LEAST = {"chunk_frames": 8, "correction_interval_ms": 500}
+AT_LEAST = {"chunk_frames": 8, "correction_interval_ms": 500, "preview_interval_ms": 320}
+OFF = {"chunk_frames": WHOLE_SEGMENT, "preview_interval_ms": 0}
+"""Below the limit, and yet the cheapest of all."""
 
 
 def check_options(recognizer: "Recognizer", asked: Mapping[str, Any]) -> Options:
@@ -22,10 +25,27 @@ def check_options(recognizer: "Recognizer", asked: Mapping[str, Any]) -> Options
         if getattr(options, name) > (limit := max(AT_MOST[name], getattr(own, name))):
             raise ServerError("bad_option", f"{name} may be at most {limit} on this server")
     for name in AT_LEAST.keys() & asked.keys():
-        limit = min(value for value in (AT_LEAST[name], getattr(own, name)) if value != WHOLE_SEGMENT)
-        if WHOLE_SEGMENT != getattr(options, name) < limit:
+        limit = min(value for value in (AT_LEAST[name], getattr(own, name)) if value != OFF.get(name))
+        if OFF.get(name) != getattr(options, name) < limit:
             raise ServerError("bad_option", f"{name} must be at least {limit} on this server")
     return options
+
+
+def languages(recognizer: "Recognizer") -> list[str]:
+    return list(filter(None, [recognizer.family.language]))
+
+
+def features(recognizer: "Recognizer") -> list[str]:
+    """The options that not every server lets a client turn on, where this one does."""
+    return [name for name in ("diarize", "translate", "turns") if _allows(recognizer, name)]
+
+
+def _allows(recognizer: "Recognizer", name: str) -> bool:
+    try:
+        check_options(recognizer, {name: True})
+    except (OptionError, ServerError):
+        return False
+    return True
 
 
 def check_language(recognizer: "Recognizer", *asked: str | None) -> None:

@@ -54,8 +54,8 @@ def test_a_socket_needs_the_token(locked, path):
 
 
 def test_only_the_page_and_the_health_check_are_public(locked):
-    paths = ["/", "/page/app.js", "/healthz", "/metrics", "/page/%2e%2e/settings.py"]
-    assert [locked.request("GET", path).status_code for path in paths] == [200, 200, 200, 401, 404]
+    paths = ["/", "/page/app.js", "/healthz", "/metrics", "/v1/info", "/page/%2e%2e/settings.py"]
+    assert [locked.request("GET", path).status_code for path in paths] == [200, 200, 200, 401, 401, 404]
     assert locked.request("POST", "/v1/audio/transcriptions").status_code == 401
     assert locked.request("GET", "/metrics", headers={"Authorization": "Bearer s3cret/="}).status_code == 200
 

@@ -134,6 +134,7 @@ def test_progress_moves_the_resume_point_through_silence(small_server):
         ({"options": {"start_sample": 5}}, "unknown option"),
         ({"options": {"beam": 32}}, "beam may be at most 10"),
         ({"options": {"chunk_frames": 1}}, "chunk_frames must be at least 8"),
+        ({"options": {"preview_interval_ms": 1}}, "preview_interval_ms must be at least"),
         ({"options": {"hotwords": ["x"] * 5001}}, "limit of 5000"),
         ({"samplerate": 8000}, "did you mean 'sample_rate'"),
         ({"sample_rate": 1}, "sample_rate must be from"),
