@@ -47,7 +47,7 @@ class Options(Struct, frozen=True, kw_only=True):
 
     partials: bool = True
     preview_interval_ms: Annotated[int, Meta(ge=0, le=60_000)] = 0
-    """Audio between two drafts of a partial inside a chunk, where finals do not build on chunks. 0 is none."""
+    """Audio between two drafts of a partial inside a chunk, if finals do not build on chunks. 0 is none."""
     correction_interval_ms: Annotated[int, Meta(ge=100, le=60_000)] = 1000
     """Audio between two corrections of a partial, where correcting means encoding the segment again."""
 

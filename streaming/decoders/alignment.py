@@ -61,7 +61,7 @@ class Aligner:
         self._blank = self._accumulate(silent)
         self._blank_steps = np.diff(self._blank)
         costs = tuning.wildcard_on_sound_nats_per_s, tuning.wildcard_on_blank_nats_per_s
-        wildcard = -np.where(silent < self._best, *costs) * draft.frame_s * trust
+        wildcard = -np.where(silent < self._best, *costs) * draft.frame_s * np.minimum(trust, 1)
         self._sums[WILDCARD] = np.concatenate([[0.0], np.cumsum(wildcard)])
         self._unheard = np.full_like(self._blank, -tuning.unheard_wildcard_nats)
         self._unheard[[t.start for t in draft.tokens if t.label not in bridge.separators]] = 0

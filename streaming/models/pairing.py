@@ -56,6 +56,7 @@ def _parakeet(source: str, language: str, runtime: Runtime) -> _Drafting:
         "lookahead_frames": 16,
         "left_frames": 32,
         "preview_interval_ms": 430,
+        "alignment.wildcard_on_sound_nats_per_s": 2.0,
         "max_segment_s": 20.0,
         "hotword_boost": 1.5,
     }

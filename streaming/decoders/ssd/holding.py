@@ -40,9 +40,14 @@ class _Stretch(NamedTuple):
 
 def held_trust(draft: Draft, bridge: Bridge, options: Options) -> NDArray[np.float32]:
     """Each frame's weight in the search, which steers the verifier through the words that will be held."""
-    trust = np.ones(len(draft), np.float32)
-    for word in draft_spans(bridge, draft.tokens):
-        if _is_held(word, options):
+    trust = np.full(len(draft), options.ssd.gap_trust, np.float32)
+    words = draft_spans(bridge, draft.tokens)
+    for word in words:
+        trust[max(0, word.start - 2) : word.end + 2] = 1
+    for word in words:
+        if _key(word.text) in _FILLERS:
+            trust[word.start : word.end] = 0
+        elif _is_held(word, options):
             trust[word.start : word.end] = options.ssd.held_trust
     return trust
 

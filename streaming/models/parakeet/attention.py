@@ -46,5 +46,5 @@ class RelativeAttention:
             logits[:, :, frames:] = -torch.inf
             return (logits.softmax(-1) @ values).transpose(0, 1)
 
-        mixed = pack(spread(attend, range(0, len(queries), _QUERY_TILE)))[: len(queries)]
+        mixed: Tensor = pack(spread(attend, range(0, len(queries), _QUERY_TILE)))[: len(queries)]
         return mixed.to(queries.dtype, memory_format=torch.contiguous_format).flatten(1)

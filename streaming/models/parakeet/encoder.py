@@ -94,7 +94,7 @@ class FastConformer:
 def _depthwise(x: Tensor, taps: Tensor) -> Tensor:
     rows = len(x) - len(taps) + 1
     first, *rest = taps
-    total = x[:rows] * first
+    total: Tensor = x[:rows] * first
     for offset, tap in enumerate(rest, 1):
         total.addcmul_(x[offset : offset + rows], tap)
     return total

@@ -25,9 +25,11 @@ class Subsampling:
 
         self._stages = [(read(0), None), (read(2), read(3)), (read(5), read(6))]
         # Its few outputs are scaled up 32 times, so their rounding would reach every layer.
-        linear = weights.linear("encoder.subsampling.linear", exact=True)
-        scale = math.sqrt(len(linear.weight)) if scaled else 1.0
-        self.project = lambda x: linear(x) * scale
+        self._linear = weights.linear("encoder.subsampling.linear", exact=True)
+        self._scale = math.sqrt(len(self._linear.weight)) if scaled else 1.0
+
+    def project(self, x: Tensor) -> Tensor:
+        return self._linear(x) * self._scale
 
     def __call__(self, features: Tensor, first: int) -> Tensor:
         """[frames, channels x bins] from frame `first` to the end of [features, bins]."""
