@@ -45,10 +45,10 @@ def _step(
         (session, each) for session, segments in zip(events, drafted, strict=True) for each in segments or ()
     ]
 
-    readings = _run([(session, segment.reading) for session, segment in closed])
+    readings = _run([(session, session.read(segment)) for session, segment in closed])
     for (session, segment), reading in zip(closed, readings, strict=True):
         if reading is not None:
-            events[session].append(session.final(segment, reading))
+            events[session] += session.finals(segment, *reading)
 
     _run([(each, each.update_partial(thorough=correct_partials)) for each in events if not each.finished])
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from draftline.streaming.text import join_words
 
-Reason = Literal["pause", "length", "flush", "stall", "end"]
+Reason = Literal["pause", "length", "flush", "stall", "end", "speaker"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +16,8 @@ class Word:
     start: float
     end: float
     confidence: float
+    speaker: str | None = None
+    """With `diarize`: "1", "2" and so on, or an enrolled name. In a partial it is a guess, or None."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +94,12 @@ class Final:
     stats: Stats = field(default=Stats())
     alternatives: tuple[Alternative, ...] = ()
     """Up to `nbest - 1` other readings, best first."""
+    speaker: str | None = None
+    """That of all its words."""
+    resume_state: str = field(default="", repr=False, compare=False)
+    """What a session that resumes after this final should be given. It can hold voice prints."""
+    voice_prints: bytes = field(default=b"", repr=False, compare=False)
+    """What `Session.relabel` reads."""
 
     @property
     def text(self) -> str:

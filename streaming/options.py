@@ -1,6 +1,7 @@
 """A session's options. Each model family overrides some of these defaults."""
 
 import difflib
+import unicodedata
 from collections.abc import Collection, Mapping
 from functools import cache
 from operator import attrgetter
@@ -19,6 +20,8 @@ LIVE_STEP_S, FILE_STEP_S = 2.0, 120.0
 """The most audio that one step takes from a session."""
 MAX_HOTWORDS = 5000
 MAX_HOTWORD_CHARACTERS = 100
+MAX_SPEAKERS = 32
+MAX_NAME_CHARACTERS = 64
 
 
 _SEARCHES = ("sasd", "ssd", "rescore", "attention")
@@ -82,6 +85,11 @@ class Options(Struct, frozen=True, kw_only=True):
     hotwords: tuple[str, ...] = ()
     hotword_boost: Annotated[float, Meta(ge=0, le=20)] = 3.0
 
+    diarize: bool = False
+    """Say who spoke each word, and end a final where the voice changes."""
+    min_speakers: Annotated[int, Meta(ge=1, le=MAX_SPEAKERS)] = 1
+    max_speakers: Annotated[int, Meta(ge=1, le=MAX_SPEAKERS)] = MAX_SPEAKERS
+
     alignment: AlignmentTuning = AlignmentTuning()
     ssd: SsdTuning = SsdTuning()
     sasd: SasdTuning = SasdTuning()
@@ -95,6 +103,8 @@ class Options(Struct, frozen=True, kw_only=True):
             structs.force_setattr(self, name, _converted(name, getattr(self, name), kind))
         if self.chunk_frames == 0:
             raise OptionError("chunk_frames must be positive, or -1 for whole segments")
+        if self.min_speakers > self.max_speakers:
+            raise OptionError(f"min_speakers, {self.min_speakers}, is over max_speakers, {self.max_speakers}")
 
     def updated(self, changes: Mapping[str, Any]) -> "Options":
         """Return a copy with `changes` applied. Tuning has keys such as `ssd.candidates`."""
@@ -158,6 +168,17 @@ def reject_unknown(
             nearest = difflib.get_close_matches(name[:100], [*known, *also], n=1, cutoff=0.6)
             hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(known)}"
             raise OptionError(f"unknown {what} {name[:100]!r}: {hint}")
+
+
+def voice_name(name: object) -> str:
+    """A name for an enrolled voice, checked, with single spaces."""
+    text = " ".join(name.split()) if isinstance(name, str) else ""
+    controls = any(unicodedata.category(character) in ("Cc", "Cs") for character in text)
+    if controls or not 0 < len(text) <= MAX_NAME_CHARACTERS:
+        raise OptionError(f"a voice's name must be plain text of 1 to {MAX_NAME_CHARACTERS} characters")
+    if text.isdecimal():
+        raise OptionError(f"a voice cannot be named {text}: numbers label the voices that have no name")
+    return text
 
 
 def _clean_hotwords(phrases: object) -> tuple[str, ...]:

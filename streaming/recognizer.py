@@ -6,10 +6,12 @@ from typing import Any
 
 from draftline.streaming.engine import Engine
 from draftline.streaming.errors import OptionError
+from draftline.streaming.models.campplus.loading import SpeakerModel
 from draftline.streaming.models.family import Family
 from draftline.streaming.models.loading import load_family
 from draftline.streaming.options import DECODERS, Options, reject_unknown
 from draftline.streaming.presets import load_config
+from draftline.streaming.resume import decode_state
 from draftline.streaming.runtime.nn.runtime import Runtime
 from draftline.streaming.session import Session
 
@@ -17,12 +19,16 @@ from draftline.streaming.session import Session
 class Recognizer:
     """Weights are shared by all of its sessions, on any thread."""
 
-    def __init__(self, family: Family, threads: int = 1, **options: Any) -> None:
+    def __init__(
+        self, family: Family, threads: int = 1, speaker_model: SpeakerModel | None = None, **options: Any
+    ) -> None:
         self.family = family
+        self.speaker_model = speaker_model or SpeakerModel()
         self.threads = threads
         self.engine = Engine(threads)
         self._options = options
-        self.resolve()
+        if self.resolve().diarize:
+            self.speaker_model.load()
 
     @classmethod
     def load(
@@ -31,6 +37,7 @@ class Recognizer:
         *,
         config: str | os.PathLike[str] | None = None,
         drafter: str | os.PathLike[str] | None = None,
+        speaker_model: str | os.PathLike[str] | None = None,
         language: str | None = None,
         precision: str | None = None,
         device: str | None = None,
@@ -43,10 +50,13 @@ class Recognizer:
         source, drafting, language, precision = (settings.pop(key, None) for key in chosen)
         Options().updated(settings)  # A mistyped option should not wait for a download.
         runtime = Runtime.choose(precision or "auto", device or "cpu")
+        speakers = SpeakerModel(speaker_model, runtime)
+        if speaker_model is not None:
+            speakers.load()
         family = load_family(
             source and os.fspath(source), drafting and os.fspath(drafting), language, runtime
         )
-        return cls(family, _cores() if threads is None else threads, **settings)
+        return cls(family, _cores() if threads is None else threads, speakers, **settings)
 
     def resolve(self, **options: Any) -> Options:
         """The options that a session would have: these, over the recognizer's, over the model's defaults."""
@@ -60,11 +70,19 @@ class Recognizer:
         return self.family.in_force(resolved)
 
     def session(
-        self, sample_rate: int = 16_000, *, start_sample: int = 0, first_index: int = 0, **options: Any
+        self,
+        sample_rate: int = 16_000,
+        *,
+        start_sample: int = 0,
+        first_index: int = 0,
+        resume_state: str = "",
+        **options: Any,
     ) -> Session:
-        """Open a stream. To resume one, pass its last final's `resume_sample` and `index + 1`."""
+        """Open a stream. To resume, pass the last final's `resume_sample`, `index + 1` and `resume_state`."""
+        resolved, state = self.resolve(**options), decode_state(resume_state)
+        network = self.speaker_model.load() if resolved.diarize else None
         return Session(
-            self.engine.advance, self.family, self.resolve(**options), sample_rate, start_sample, first_index
+            self.engine.advance, self.family, resolved, sample_rate, start_sample, first_index, state, network
         )
 
 

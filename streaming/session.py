@@ -1,6 +1,7 @@
 """One stream: samples in, events out."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Literal
 
@@ -9,11 +10,15 @@ from numpy.typing import ArrayLike
 from draftline.streaming.decoders.search import Reading, Span
 from draftline.streaming.errors import OptionError
 from draftline.streaming.events import Alternative, Event, Final, Partial, Word
+from draftline.streaming.models.campplus.network import CamPlusPlus
 from draftline.streaming.models.family import Family
 from draftline.streaming.options import FILE_STEP_S, LIVE_STEP_S, WHOLE_SEGMENT, Options
+from draftline.streaming.resume import ResumeState, encode_state
 from draftline.streaming.runtime.tasks import Task
 from draftline.streaming.segments.inlet import Inlet
 from draftline.streaming.segments.segmenter import Closed, Segmenter
+from draftline.streaming.speakers.diarizer import Diarizer
+from draftline.streaming.speakers.heard import Heard
 
 
 class Session:
@@ -31,6 +36,8 @@ class Session:
         sample_rate: int,
         start_sample: int,
         first_index: int,
+        state: ResumeState,
+        speaker_network: CamPlusPlus | None,
     ) -> None:
         if start_sample < 0 or first_index < 0:
             raise OptionError("start_sample and first_index cannot be negative")
@@ -42,6 +49,10 @@ class Session:
         self._family = family
         self._inlet = Inlet(sample_rate, family.clock.sample_rate)
         self._segmenter = Segmenter(family, options)
+        self._diarizer: Diarizer | None = None
+        if speaker_network:
+            rates = sample_rate, family.clock.sample_rate
+            self._diarizer = Diarizer(speaker_network, options, state.voices, *rates)
         self._start_sample = start_sample
         self._index = first_index
         self._ended = False
@@ -78,6 +89,11 @@ class Session:
         """Audio before this sample is in a final already, or held no words."""
         return self._stream_sample(self._segmenter.kept_from)
 
+    @property
+    def resume_state(self) -> str:
+        """What a session that resumes at `resume_sample` should be given. It can hold voice prints."""
+        return encode_state(ResumeState(version=1, voices=self._diarizer.saved() if self._diarizer else ()))
+
     def feed(self, samples: ArrayLike) -> list[Event]:
         """Recognise more mono audio, as floats or int16, in a block of any size."""
         self.push(samples)
@@ -109,6 +125,19 @@ class Session:
         self._family.check(options)
         self._segmenter.options = options
 
+    def add_voice(self, name: str, samples: ArrayLike, sample_rate: int = 16_000) -> None:
+        """Label the person in this recording `name` from now on. The calling thread does the work."""
+        self._speakers().enrol(name, samples, sample_rate)
+
+    def relabel(self, finals: Sequence[Final]) -> list[Final]:
+        """All of this session's finals, labelled and parted again now that every voice has been heard."""
+        return self._speakers().relabel(finals)
+
+    def _speakers(self) -> Diarizer:
+        if self._diarizer is None:
+            raise OptionError("this session does not tell speakers apart: turn on diarize")
+        return self._diarizer
+
     def _drain(self) -> list[Event]:
         events: list[Event] = []
         while self.ready:
@@ -134,8 +163,23 @@ class Session:
         if segment := self._segmenter.segment:
             heard = self._segmenter.heard(segment, self._segmenter.received)
             yield from segment.update_partial(heard, thorough=thorough)
+            if self._diarizer and thorough and segment.shows_partials:
+                words = self._words(segment.words_so_far()[0], segment.start, self._segmenter.received)
+                yield from self._diarizer.guess(words, segment.language, heard, self._seconds(segment.start))
 
-    def final(self, closed: Closed, reading: Reading) -> Final:
+    def read(self, closed: Closed) -> Task[tuple[Reading, Heard | None] | None]:
+        """A closed segment's words and, with `diarize`, their voice prints."""
+        reading = yield from closed.reading
+        if reading is None or self._diarizer is None:
+            return None if reading is None else (reading, None)
+        words, start = (
+            self._words(reading.hypotheses[0], closed.start, closed.end),
+            self._seconds(closed.start),
+        )
+        language = reading.language or self._segmenter.language
+        return reading, (yield from self._diarizer.hear(words, language, closed.samples, start))
+
+    def finals(self, closed: Closed, reading: Reading, heard: Heard | None) -> list[Final]:
         readings = map(_unfinished, reading.hypotheses) if closed.reason == "length" else reading.hypotheses
         best, *others = (self._words(spans, closed.start, closed.end) for spans in readings)
         resume = self._stream_sample(closed.end)
@@ -143,9 +187,11 @@ class Session:
         final = Final(
             self._index, best, best[0].start, best[-1].end, closed.reason, resume, reading.stats, alternatives
         )
-        self._index += 1
+        finals = [final] if heard is None else self._speakers().label(final, heard)
+        self._index += len(finals)
         self._shown = ([], 0)
-        return final
+        state = self.resume_state
+        return [replace(final, resume_state=state) for final in finals]
 
     def partial(self) -> list[Partial]:
         """The open segment's words, if they have changed."""
@@ -155,6 +201,7 @@ class Session:
             return []
         self._shown = current
         words = self._words(spans, segment.start, self._segmenter.received) if segment else ()
+        words = self._diarizer.guessed(words) if self._diarizer else words
         return [Partial(self._index, words, corrected, self.position_s)]
 
     def _words(self, spans: Sequence[Span], start: int, end: int) -> tuple[Word, ...]:

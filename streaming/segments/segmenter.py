@@ -32,6 +32,7 @@ class Closed:
     start: int
     end: int
     reason: Reason
+    samples: Samples
     reading: Task[Reading | None]
 
 
@@ -169,8 +170,8 @@ class Segmenter:
         self, segment: Segment, end: int, reason: Reason, reading: Task[Reading | None] | None = None
     ) -> None:
         segment.use(self.options)
-        reading = reading or segment.read(self.heard(segment, end).copy())
-        self.closed.append(Closed(segment.start, end, reason, reading))
+        samples = self.heard(segment, end).copy()
+        self.closed.append(Closed(segment.start, end, reason, samples, reading or segment.read(samples)))
         self._restart(end)
 
     def _restart(self, boundary: int) -> None:

@@ -65,7 +65,8 @@ class Runtime:
         `lowering` lists the operations that it may use.
 
         `one_scale` quantises all the rows of a call alike. That is faster on few rows, but a call must
-        then hold only one stream's. With `tile_rows`, a longer call goes `in_tiles`.
+        then hold only one stream's, whose rows may affect each other. With `tile_rows`, a longer call goes
+        `in_tiles`.
         """
         if not self.int8_limit:
             return block
