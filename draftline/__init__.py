@@ -11,8 +11,12 @@ if TYPE_CHECKING:
     from draftline.frontends.audio.files import read_audio as read_audio
     from draftline.frontends.cli.ray_config import build_ray_app as build_ray_app
     from draftline.frontends.client.stream import RemoteStream as RemoteStream
+    from draftline.frontends.recognition.transcription import transcribe as transcribe
     from draftline.frontends.server.app import create_app as create_app
     from draftline.frontends.server.settings import Settings as Settings
+    from draftline.frontends.transcripts.saved import read_transcripts as read_transcripts
+    from draftline.frontends.transcripts.segments import Segment as Segment
+    from draftline.frontends.transcripts.transcript import Transcript as Transcript
     from draftline.frontends.wire.terms import ServerError as ServerError
     from draftline.streaming.engine import Engine as Engine
     from draftline.streaming.errors import AudioError as AudioError
@@ -36,8 +40,12 @@ _NAMES = {
     "frontends.audio.files": ["read_audio"],
     "frontends.cli.ray_config": ["build_ray_app"],
     "frontends.client.stream": ["RemoteStream"],
+    "frontends.recognition.transcription": ["transcribe"],
     "frontends.server.app": ["create_app"],
     "frontends.server.settings": ["Settings"],
+    "frontends.transcripts.saved": ["read_transcripts"],
+    "frontends.transcripts.segments": ["Segment"],
+    "frontends.transcripts.transcript": ["Transcript"],
     "frontends.wire.terms": ["ServerError"],
     "streaming.engine": ["Engine"],
     "streaming.errors": ["AudioError", "DraftlineError", "ModelError", "OptionError"],

@@ -122,7 +122,6 @@ _RULES: dict[Any, Callable[..., _Symbol]] = {
     F.relu: lambda x, inplace=False: x.apply("Relu"),
     F.silu: lambda x, inplace=False: x.apply("QuickGelu", alpha=1.0, domain=_CONTRIB),
     torch.cat: lambda parts, dim: parts[0].apply("Concat", *parts[1:], axis=dim),
-    torch.cat: lambda parts, dim: parts[0].apply("Concat", *parts[1:], axis=dim),
     torch.mean: lambda x, dim, keepdim: x.apply("ReduceMean", np.array([dim]), keepdims=int(keepdim)),
     torch.sigmoid: lambda x: x.apply("Sigmoid"),
     torch.log_softmax: lambda x, dim: x.apply("LogSoftmax", axis=dim),
