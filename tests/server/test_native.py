@@ -5,6 +5,8 @@ import pytest
 import soundfile
 import soxr
 
+from draftline import ServerError
+from draftline.frontends.server.client_options import check_options
 from tests.server.harness import (
     alone,
     finals,
@@ -134,7 +136,6 @@ def test_progress_moves_the_resume_point_through_silence(small_server):
         ({"options": {"start_sample": 5}}, "unknown option"),
         ({"options": {"beam": 32}}, "beam may be at most 10"),
         ({"options": {"chunk_frames": 1}}, "chunk_frames must be at least 8"),
-        ({"options": {"preview_interval_ms": 1}}, "preview_interval_ms must be at least"),
         ({"options": {"hotwords": ["x"] * 5001}}, "limit of 5000"),
         ({"samplerate": 8000}, "did you mean 'sample_rate'"),
         ({"sample_rate": 1}, "sample_rate must be from"),
@@ -150,3 +151,9 @@ def test_a_bad_start_names_its_cause(small_server, start, cause):
         assert cause in receive(socket)["message"]
         assert receive_all(socket) == []
     small_server.wait_until_empty()
+
+
+def test_a_client_may_turn_previews_off_but_not_have_them_all_the_time(recognizer):
+    assert check_options(recognizer, {"preview_interval_ms": 0}).preview_interval_ms == 0
+    with pytest.raises(ServerError, match="preview_interval_ms must be at least"):
+        check_options(recognizer, {"preview_interval_ms": 1})
