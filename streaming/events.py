@@ -94,6 +94,8 @@ class Final:
     stats: Stats = field(default=Stats())
     alternatives: tuple[Alternative, ...] = ()
     """Up to `nbest - 1` other readings, best first."""
+    language: str | None = None
+    """The code of the language that it is written in, unless the model does not say."""
     speaker: str | None = None
     """That of all its words."""
     resume_state: str = field(default="", repr=False, compare=False)

@@ -11,7 +11,15 @@ import msgspec
 from msgspec import Meta, Struct, structs
 
 from draftline.streaming.errors import OptionError
-from draftline.streaming.tuning import AlignmentTuning, PartialTuning, SasdTuning, SsdTuning
+from draftline.streaming.languages import language_codes
+from draftline.streaming.tuning import (
+    AlignmentTuning,
+    DetectionTuning,
+    PartialTuning,
+    SasdTuning,
+    SsdTuning,
+    UndraftedTuning,
+)
 
 DECODERS = ("sasd", "ssd", "greedy", "rescore", "attention")
 PRECISIONS = ("auto", "int8", "float32")
@@ -27,6 +35,7 @@ MAX_NAME_CHARACTERS = 64
 _SEARCHES = ("sasd", "ssd", "rescore", "attention")
 _READ_ONLY_BY = {
     **dict.fromkeys(("beam", "nbest", "hotwords", "hotword_boost", "alignment"), _SEARCHES),
+    **dict.fromkeys(("translate", "undrafted", "detection"), ("sasd", "ssd", "attention")),
     **dict.fromkeys(("correction_interval_ms", "partial"), ("sasd", "ssd", "attention")),
     **dict.fromkeys(("confidence_threshold", "settle_frames", "sasd"), ("sasd",)),
     **dict.fromkeys(("gate_entropy", "accept_probability", "hold_confidence", "redraft"), ("ssd",)),
@@ -40,6 +49,11 @@ class Options(Struct, frozen=True, kw_only=True):
     """Validated once, on construction. Every cost that a caller can choose has an upper bound."""
 
     decoder: str = "ssd"
+
+    language: str | None = None
+    """A tag such as `pt-BR`, or several parted by commas to choose among. None, or `auto`, detects any."""
+    translate: bool = False
+    """Write English, whatever is spoken."""
 
     chunk_frames: Annotated[int, Meta(ge=WHOLE_SEGMENT, le=512)] = 16
     """Encoder frames per chunk. -1 drafts each segment whole, with no partials: the setting for files."""
@@ -94,11 +108,14 @@ class Options(Struct, frozen=True, kw_only=True):
     ssd: SsdTuning = SsdTuning()
     sasd: SasdTuning = SasdTuning()
     partial: PartialTuning = PartialTuning()
+    undrafted: UndraftedTuning = UndraftedTuning()
+    detection: DetectionTuning = DetectionTuning()
 
     def __post_init__(self) -> None:
         if self.decoder not in DECODERS:
             raise OptionError(f"decoder must be one of {', '.join(DECODERS)}, not {self.decoder!r}")
         structs.force_setattr(self, "hotwords", _clean_hotwords(self.hotwords))
+        structs.force_setattr(self, "language", ",".join(language_codes(self.language)) or None)
         for name, kind in _types(Options).items():
             structs.force_setattr(self, name, _converted(name, getattr(self, name), kind))
         if self.chunk_frames == 0:

@@ -47,15 +47,14 @@ class Recognizer:
         """Load a model by name or path. Arguments override the preset. `options` are session defaults."""
         chosen = {"model": model, "drafter": drafter, "language": language, "precision": precision}
         settings = {**(load_config(os.fspath(config)) if config else {}), **_given({**chosen, **options})}
-        source, drafting, language, precision = (settings.pop(key, None) for key in chosen)
-        Options().updated(settings)  # A mistyped option should not wait for a download.
+        source, drafting, precision = (settings.pop(key, None) for key in ("model", "drafter", "precision"))
+        asked = Options().updated(settings)  # A mistyped option should not wait for a download.
         runtime = Runtime.choose(precision or "auto", device or "cpu")
         speakers = SpeakerModel(speaker_model, runtime)
         if speaker_model is not None:
             speakers.load()
-        family = load_family(
-            source and os.fspath(source), drafting and os.fspath(drafting), language, runtime
-        )
+        source, drafting = source and os.fspath(source), drafting and os.fspath(drafting)
+        family = load_family(source, drafting, asked.language, runtime, translate=asked.translate)
         return cls(family, _cores() if threads is None else threads, speakers, **settings)
 
     def resolve(self, **options: Any) -> Options:

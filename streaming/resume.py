@@ -13,6 +13,10 @@ PRINT_BYTES = 384
 MAX_VOICE_S = 120.0
 MAX_CANDIDATES = 3
 MAX_RESUME_CHARACTERS = 32_768
+MAX_RECENT = 4
+
+Recent = tuple[tuple[Annotated[str, Meta(max_length=8)], Annotated[int, Meta(ge=1, le=100)]], ...]
+"""The languages heard lately, each with its share in percent, largest first. It is empty at the start."""
 
 
 class SavedVoice(Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
@@ -32,6 +36,7 @@ class ResumeState(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_
     """Every field has a bound, and a default that means nothing is remembered."""
 
     version: Literal[1]
+    languages: Annotated[Recent, Meta(max_length=MAX_RECENT)] = ()
     voices: Annotated[tuple[SavedVoice, ...], Meta(max_length=MAX_SPEAKERS + MAX_CANDIDATES)] = ()
 
 

@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 from draftline.streaming.decoders.search import Reading, Span
 from draftline.streaming.errors import OptionError
 from draftline.streaming.events import Alternative, Event, Final, Partial, Word
+from draftline.streaming.languages import Language
 from draftline.streaming.models.campplus.network import CamPlusPlus
-from draftline.streaming.models.family import Family
+from draftline.streaming.models.family import Clock, Family
 from draftline.streaming.options import FILE_STEP_S, LIVE_STEP_S, WHOLE_SEGMENT, Options
-from draftline.streaming.resume import ResumeState, encode_state
+from draftline.streaming.resume import Recent, ResumeState, encode_state
 from draftline.streaming.runtime.tasks import Task
 from draftline.streaming.segments.inlet import Inlet
 from draftline.streaming.segments.segmenter import Closed, Segmenter
@@ -48,7 +49,7 @@ class Session:
         self._advance = advance
         self._family = family
         self._inlet = Inlet(sample_rate, family.clock.sample_rate)
-        self._segmenter = Segmenter(family, options)
+        self._segmenter = Segmenter(family.serving(options), options, state.languages)
         self._diarizer: Diarizer | None = None
         if speaker_network:
             rates = sample_rate, family.clock.sample_rate
@@ -92,7 +93,11 @@ class Session:
     @property
     def resume_state(self) -> str:
         """What a session that resumes at `resume_sample` should be given. It can hold voice prints."""
-        return encode_state(ResumeState(version=1, voices=self._diarizer.saved() if self._diarizer else ()))
+        return self._state(self._segmenter.recent)
+
+    def _state(self, languages: Recent) -> str:
+        voices = self._diarizer.saved() if self._diarizer else ()
+        return encode_state(ResumeState(version=1, languages=languages, voices=voices))
 
     def feed(self, samples: ArrayLike) -> list[Event]:
         """Recognise more mono audio, as floats or int16, in a block of any size."""
@@ -153,7 +158,7 @@ class Session:
         samples, signal = self._inlet.take(min(self.step_s, max_audio_s or self.step_s))
         yield from self._segmenter.hear(samples)
         if signal is not None:
-            self._segmenter.flush(signal)
+            yield from self._segmenter.flush(signal)
             self._ended = signal == "end"
             self.flushes_done += signal != "end"
         closed, self._segmenter.closed = self._segmenter.closed, []
@@ -164,33 +169,41 @@ class Session:
             heard = self._segmenter.heard(segment, self._segmenter.received)
             yield from segment.update_partial(heard, thorough=thorough)
             if self._diarizer and thorough and segment.shows_partials:
-                words = self._words(segment.words_so_far()[0], segment.start, self._segmenter.received)
-                yield from self._diarizer.guess(words, segment.language, heard, self._seconds(segment.start))
+                spans, language = segment.words_so_far()[0], segment.shown_language
+                words = self._words(spans, segment.clock, segment.start, self._segmenter.received)
+                yield from self._diarizer.guess(words, language, heard, self._seconds(segment.start))
 
     def read(self, closed: Closed) -> Task[tuple[Reading, Heard | None] | None]:
         """A closed segment's words and, with `diarize`, their voice prints."""
         reading = yield from closed.reading
         if reading is None or self._diarizer is None:
             return None if reading is None else (reading, None)
-        words, start = (
-            self._words(reading.hypotheses[0], closed.start, closed.end),
-            self._seconds(closed.start),
-        )
-        language = reading.language or self._segmenter.language
+        clock, start = reading.clock or self._family.clock, self._seconds(closed.start)
+        words = self._words(reading.hypotheses[0], clock, closed.start, closed.end)
+        language = reading.language or Language()
         return reading, (yield from self._diarizer.hear(words, language, closed.samples, start))
 
     def finals(self, closed: Closed, reading: Reading, heard: Heard | None) -> list[Final]:
         readings = map(_unfinished, reading.hypotheses) if closed.reason == "length" else reading.hypotheses
-        best, *others = (self._words(spans, closed.start, closed.end) for spans in readings)
+        clock = reading.clock or self._family.clock
+        best, *others = (self._words(spans, clock, closed.start, closed.end) for spans in readings)
         resume = self._stream_sample(closed.end)
         alternatives = tuple(map(Alternative, others))
         final = Final(
-            self._index, best, best[0].start, best[-1].end, closed.reason, resume, reading.stats, alternatives
+            self._index,
+            best,
+            best[0].start,
+            best[-1].end,
+            closed.reason,
+            resume,
+            reading.stats,
+            alternatives,
+            language=reading.language.code if reading.language else None,
         )
         finals = [final] if heard is None else self._speakers().label(final, heard)
         self._index += len(finals)
         self._shown = ([], 0)
-        state = self.resume_state
+        state = self._state(closed.recent)
         return [replace(final, resume_state=state) for final in finals]
 
     def partial(self) -> list[Partial]:
@@ -200,13 +213,12 @@ class Session:
         if current == self._shown:
             return []
         self._shown = current
-        words = self._words(spans, segment.start, self._segmenter.received) if segment else ()
+        words = self._words(spans, segment.clock, segment.start, self._segmenter.received) if segment else ()
         words = self._diarizer.guessed(words) if self._diarizer else words
         return [Partial(self._index, words, corrected, self.position_s)]
 
-    def _words(self, spans: Sequence[Span], start: int, end: int) -> tuple[Word, ...]:
+    def _words(self, spans: Sequence[Span], clock: Clock, start: int, end: int) -> tuple[Word, ...]:
         """Words timed in the stream. They never overlap, or leave their segment."""
-        clock = self._family.clock
         before, after = (round(margin * clock.sample_rate) for margin in clock.word_margins_s)
         edges = [
             [start + s.start * clock.frame_samples - before, start + s.end * clock.frame_samples + after]
@@ -233,4 +245,4 @@ class Session:
 
 def _unfinished(spans: Sequence[Span]) -> Sequence[Span]:
     """Without the full stop that a verifier puts where unbroken speech was cut."""
-    return [*spans[:-1], *(last._replace(text=last.text.rstrip(".") or last.text) for last in spans[-1:])]
+    return [*spans[:-1], *(last._replace(text=last.text.rstrip(".。") or last.text) for last in spans[-1:])]

@@ -66,3 +66,36 @@ class PartialTuning(Struct, frozen=True, kw_only=True):
     """A corrected word that had this much audio after it is not searched again until the final."""
     window_s: Seconds = 6.0
     """A correction encodes its audio again, so it listens to about this much at most."""
+
+
+class UndraftedTuning(Struct, frozen=True, kw_only=True):
+    beam_margin_nats: Nats = 2.0
+    """Hypotheses this far behind are dropped, so the beam opens only where there is doubt."""
+    nbest_margin_nats: Nats = 15.0
+    merge_tokens: Count = 3
+    """Hypotheses that end in the same tokens have the same future, near enough."""
+    missed_s: Seconds = 1.0
+    """So much voice with no word in it is read again, by itself."""
+    missed_confidence: Share = 0.5
+    """What that gives is kept if its words are this sure."""
+    no_speech: Share = 0.6
+    """Neither that nor a partial is believed where the verifier is this sure that it heard no speech."""
+    edge_s: Seconds = 0.2
+    """A word this near the end of a partial's audio may be cut short, and stays draft."""
+    window_s: Seconds = 6.0
+    """A partial encodes its audio again, so it listens to this much at most."""
+
+
+class DetectionTuning(Struct, frozen=True, kw_only=True):
+    new_language_nats: Nats = 4.0
+    """How much likelier than the stream's own a language must sound, if the stream has not been in it."""
+    return_nats: Nats = 2.0
+    """The same for English, or the drafter's language."""
+    enough_s: Seconds = 2.0
+    """Less voice than this counts for less."""
+    forgetting: Share = 0.5
+    """How much of the stream's past one sentence replaces."""
+    foreign_confidence: Annotated[float, Meta(ge=0, lt=1)] = 0.75
+    """A draft less sure than this speaks against the drafter's language, and a surer one for it."""
+    draft_nats: Nats = 3.0
+    """The most that it can count either way."""

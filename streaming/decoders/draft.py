@@ -1,6 +1,7 @@
 """A segment's CTC frames so far, and their greedy reading."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -30,6 +31,10 @@ class Draft:
         self.settled = 0
         self.tokens: list[DraftToken] = []
         self.entropy: NDArray[np.float32] = np.empty(0, np.float32)
+        self.heard: Any = None
+        """The verifier's context for the same audio, if it has listened already."""
+        self.voiced: Sequence[tuple[int, int]] = ()
+        """The stretches of that audio, in samples, in which the detector heard a voice."""
         self._log_probs: NDArray[np.float32] = np.empty((0, 0), np.float32)
         self._states: list[Tensor] = []
 

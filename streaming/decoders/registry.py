@@ -7,6 +7,7 @@ from draftline.streaming.decoders.rescore.search import RescoreSearch
 from draftline.streaming.decoders.sasd import SasdSearch
 from draftline.streaming.decoders.search import Search
 from draftline.streaming.decoders.ssd.search import SsdSearch
+from draftline.streaming.decoders.undrafted.search import UndraftedSearch
 from draftline.streaming.languages import Language
 from draftline.streaming.models.family import Family
 from draftline.streaming.options import Options
@@ -21,4 +22,5 @@ _SEARCHES: dict[str, Callable[[Family, Options, Language], Search]] = {
 
 
 def new_search(family: Family, options: Options, language: Language) -> Search:
-    return _SEARCHES[options.decoder](family, options, language)
+    search = _SEARCHES[options.decoder] if family.drafter else UndraftedSearch
+    return search(family, options, language)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 from draftline.streaming.decoders.draft import Draft, DraftToken
 from draftline.streaming.events import Stats
 from draftline.streaming.languages import Language
-from draftline.streaming.models.family import Bridge, Samples
+from draftline.streaming.models.family import Bridge, Clock, Samples
 from draftline.streaming.runtime.tasks import Task
 from draftline.streaming.text import group_pieces
 
@@ -32,6 +32,8 @@ class Reading:
     """See `Family.no_speech`."""
     language: Language | None = None
     """What it is written in. A search that leaves this out has kept to its segment's."""
+    clock: Clock | None = None
+    """What its words are timed in, where that may not be the stream's."""
 
 
 class Search(Protocol):

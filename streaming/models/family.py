@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from draftline.streaming.errors import OptionError
-from draftline.streaming.options import Options
+from draftline.streaming.languages import language_codes, spoken_code
+from draftline.streaming.models.writer import Writer
+from draftline.streaming.options import Options, reject_unknown
 from draftline.streaming.runtime.nn.branches import Extension, Scores
 
 Samples = NDArray[np.float32]
@@ -100,11 +102,14 @@ class Audio:
     samples: Samples
     states: Tensor | None
     context: Any = None
-    """The context of a shorter stretch of the same segment, for an incremental verifier to extend."""
+    """One made earlier in this segment. An incremental verifier extends it, and any other may reuse it."""
     phrases: tuple[str, ...] = ()
     """Hotwords that seem to be spoken here, for a verifier that takes a prompt."""
     language: str | None = None
-    """The language to write, for a verifier that must be told."""
+    """The language spoken, for a verifier that must be told."""
+    translate: bool = False
+    timed: bool = False
+    """A `Writer` will be asked where it listened."""
 
 
 class Verifier(Protocol):
@@ -169,7 +174,7 @@ class Abilities:
 class Family:
     name: str
     language: str | None
-    """What its segments are taken to be in."""
+    """The one that it is made for, or that its drafter is."""
     clock: Clock
     drafter: Drafter | None
     verifier: Verifier
@@ -180,6 +185,28 @@ class Family:
     max_segment_s: float
     no_speech: Callable[[Any], float] = lambda context: 0.0
     """The verifier's own belief that a context, once extended, holds no speech."""
+    writer: Writer | None = None
+    """The verifier, in a family with no drafter."""
+    undrafted: "Family | None" = None
+    """The same verifier with no drafter, for the languages that the drafter does not know."""
+
+    @property
+    def languages(self) -> Sequence[str]:
+        """All that it can write, or none if it does not say."""
+        if writer := (self.undrafted or self).writer:
+            return writer.languages
+        return [self.language] if self.language else []
+
+    def candidates(self, options: Options) -> Sequence[str]:
+        """The languages that a segment may turn out to be in."""
+        asked = language_codes(options.language)
+        if self.languages[1:] and options.decoder != "greedy":
+            return asked or self.languages
+        return [self.language] if self.language else asked * (len(asked) == 1)
+
+    def serving(self, options: Options) -> "Family":
+        """Itself, or its verifier alone for a stream that cannot be in the drafter's language."""
+        return self.undrafted if self.undrafted and self.language not in self.candidates(options) else self
 
     def in_force(self, options: Options) -> Options:
         """`options`, with neutral values for those that the decoder or this model would override."""
@@ -200,7 +227,28 @@ class Family:
             raise OptionError(f"max_segment_s can be at most {self.max_segment_s:g} with {self.name}")
         if options.hotwords and options.decoder == "greedy":
             raise OptionError("the greedy decoder has no search for hotwords to steer: use another decoder")
-        if unusable := [phrase for phrase in options.hotwords if not self.bridge.phrase_tokens(phrase)]:
+        self._check_language(options)
+        if unusable := [phrase for phrase in options.hotwords if not self.can_write(phrase, options)]:
             raise OptionError(
                 f"{self.name} cannot spell these hotwords: {', '.join(map(repr, unusable[:20]))}"
             )
+
+    def can_write(self, phrase: str, options: Options) -> bool:
+        """A hotword can be of use in a stream with these options."""
+        if self.undrafted and options.language != self.language:
+            return self.undrafted.can_write(phrase, options)
+        return bool(self.bridge.phrase_tokens(phrase))
+
+    def _check_language(self, options: Options) -> None:
+        asked = list(map(spoken_code, language_codes(options.language)))
+        own = self.language and spoken_code(self.language)
+        if self.languages[1:] and options.decoder != "greedy":
+            reject_unknown(asked, self.languages, "language")
+            return
+        name = "the greedy decoder" if self.undrafted else self.name
+        if own and asked and own not in asked:
+            raise OptionError(
+                f"{name} recognises {own!r}, not {asked[0]!r}: that takes a multilingual Whisper"
+            )
+        if options.translate and own != "en":
+            raise OptionError(f"{name} cannot translate: that takes a multilingual Whisper")

@@ -13,9 +13,9 @@ from draftline.streaming.models.hub import model_file, model_json
 from draftline.streaming.models.parakeet.drafter import Parakeet
 from draftline.streaming.models.wav2vec2.alphabets import check_alphabet
 from draftline.streaming.models.wav2vec2.drafter import Wav2Vec2
+from draftline.streaming.models.whisper.alone import alone
 from draftline.streaming.models.whisper.features import SAMPLE_RATE
 from draftline.streaming.models.whisper.verifier import Whisper
-from draftline.streaming.options import reject_unknown
 from draftline.streaming.runtime.nn.runtime import Runtime
 
 DEFAULT_VERIFIER = "openai/whisper-base"
@@ -83,8 +83,8 @@ DRAFTERS = {"parakeet_ctc": _parakeet, "wav2vec2": _wav2vec2}
 """By the `model_type` in a checkpoint's config."""
 
 
-def load(verifier: str, drafter: str | None, language: str | None, runtime: Runtime) -> Family:
-    drafter, language = drafter or DEFAULT_DRAFTER, language or "en"
+def load(verifier: str, drafter: str, language: str, runtime: Runtime) -> Family:
+    """`language` is the drafter's."""
     kind = str(model_json(drafter, "config.json").get("model_type"))
     if kind not in DRAFTERS:
         raise ModelError(f"{drafter} is a {kind} model, which cannot draft: use {' or '.join(DRAFTERS)}")
@@ -92,12 +92,6 @@ def load(verifier: str, drafter: str | None, language: str | None, runtime: Runt
     if drafting.drafter.sample_rate != SAMPLE_RATE:
         rate = drafting.drafter.sample_rate
         raise ModelError(f"{drafter} hears {rate} Hz audio: use a {SAMPLE_RATE} Hz drafter")
-    if whisper.languages:
-        reject_unknown([language], whisper.languages, "language")
-    elif language != "en":
-        raise ModelError(
-            f"{verifier} knows only English: use a multilingual model such as {DEFAULT_VERIFIER}"
-        )
     return Family(
         name=f"{kind.removesuffix('_ctc')}+whisper",
         language=language,
@@ -109,4 +103,5 @@ def load(verifier: str, drafter: str | None, language: str | None, runtime: Runt
         decoders=drafting.decoders,
         max_segment_s=29.0,
         no_speech=whisper.no_speech,
+        undrafted=alone(whisper) if whisper.languages[1:] else None,
     )

@@ -1,6 +1,6 @@
 """Where segments begin and end. Positions are samples from the start of the segment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import fmean
 
@@ -16,6 +16,7 @@ START_PROBABILITY = 0.3
 _HOLD_PROBABILITY = 0.2
 _SPEECH_PEAK, _CLEAR_PEAK = 0.5, 0.9
 _SPEECH_WINDOWS = 3
+_BREATH_WINDOWS = 6
 _EVIDENCE_MARGIN = 0.45
 _SURE_CONFIDENCE = 0.6
 _SETTLED_CONFIDENCE = 0.8
@@ -32,9 +33,16 @@ class Activity:
     voiced_until: int = 0
     voiced_windows: int = 0
     peak: float = 0.0
+    voiced: list[tuple[int, int]] = field(default_factory=list)
+    """Each stretch of voice between breaths."""
+    _quiet_windows: int = 0
 
     def hear(self, probability: float, position: int) -> None:
+        self._quiet_windows += 1
         if probability >= _HOLD_PROBABILITY:
+            goes_on = self.voiced and self._quiet_windows <= _BREATH_WINDOWS
+            self.voiced.append((self.voiced.pop()[0] if goes_on else position, position))
+            self._quiet_windows = 0
             self.voiced_until = position
             self.voiced_windows += 1
             self.peak = max(self.peak, probability)

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from draftline.streaming.decoders.draft import Draft
 from draftline.streaming.decoders.hotwords.respelling import respell
 from draftline.streaming.decoders.registry import new_search
 from draftline.streaming.decoders.search import Reading, Span, draft_spans
 from draftline.streaming.languages import Language
-from draftline.streaming.models.family import Family, Samples, frame_s
+from draftline.streaming.models.family import Clock, Family, Samples, frame_s
 from draftline.streaming.options import WHOLE_SEGMENT, Options
+from draftline.streaming.resume import Recent
 from draftline.streaming.runtime.tasks import Task, done
 from draftline.streaming.segments.drafting import Drafting, draft_whole
 from draftline.streaming.segments.endpointing import TAIL_S, Activity
@@ -29,6 +31,10 @@ class Segment:
         self.search = new_search(family, options, language)
         self.at_pause: tuple[int, Reading | None] | None = None
         """Where the latest pause began, and what had been said by then."""
+        self.recent: Recent = ()
+        """The stream's languages, should the segment end where `identify` last heard it to."""
+        self.heard: Any = None
+        """The verifier's context for the audio that is about to be read, if it has listened already."""
         self._family = family
         self._live = options.chunk_frames != WHOLE_SEGMENT
         self._shown = Drafting(family.drafter, options) if family.drafter and self._live else None
@@ -41,6 +47,15 @@ class Segment:
         if options is not self.options:
             self.options, self.search = options, new_search(self._family, options, self.language)
             self.at_pause = None
+
+    @property
+    def clock(self) -> Clock:
+        """What `words_so_far` are timed in."""
+        return self._family.clock
+
+    @property
+    def shown_language(self) -> Language:
+        return self.language
 
     @property
     def heard_until(self) -> int:
@@ -90,10 +105,17 @@ class Segment:
     def _has_unheard_voice(self, drafting: Drafting) -> bool:
         return drafting.encoded < self.heard_until + TAIL_S * self._family.clock.sample_rate
 
+    def may_hold_speech(self, samples: Samples) -> bool:
+        # With no detector, only digital silence is known to hold no speech.
+        return self.activity.is_speech if self.options.endpointing else bool(samples.any())
+
+    def identify(self, samples: Samples) -> Task[int]:
+        """Choose the language to read `samples` in. Fewer are returned if it changes after that many."""
+        return done(len(samples))
+
     def read(self, samples: Samples) -> Task[Reading | None]:
         """The words of a segment that ends with `samples`, or None if there is no evidence of speech."""
-        # With no detector, only digital silence is known to hold no speech.
-        if not (self.activity.is_speech if self.options.endpointing else samples.any()):
+        if not self.may_hold_speech(samples):
             return None
         draft = yield from (self.chunks.finish(samples) if self.chunks else self.whole_draft(samples))
         return (yield from self._search(draft, samples))
@@ -113,6 +135,8 @@ class Segment:
     def _search(self, draft: Draft, samples: Samples) -> Task[Reading | None]:
         if self._family.drafter and not len(draft):
             return None
+        draft.heard, self.heard = self.heard, None
+        draft.voiced = [(start, min(end, len(samples))) for start, end in self.activity.voiced]
         reading = yield from self.search.finish(draft, samples)
         if not self.activity.supports(reading):
             return None

@@ -1,6 +1,7 @@
 """Divide a stream into segments, drafting the open one as its audio arrives.
 
-All state starts afresh at each boundary. That is what lets a stream resume there with the same results.
+All state but the recent languages starts afresh at each boundary. That is what lets a stream resume there
+with the same results.
 """
 
 import math
@@ -11,11 +12,12 @@ import numpy as np
 from draftline.streaming.decoders.draft import Draft
 from draftline.streaming.decoders.search import Reading, draft_spans
 from draftline.streaming.events import Reason
-from draftline.streaming.languages import language_rules
 from draftline.streaming.models.family import Family, Samples
 from draftline.streaming.options import Options
+from draftline.streaming.resume import Recent
 from draftline.streaming.runtime.tasks import Task, done
 from draftline.streaming.segments import endpointing
+from draftline.streaming.segments.detecting import open_segment
 from draftline.streaming.segments.segment import Segment
 from draftline.streaming.segments.voice import WINDOW_S, VoiceDetector
 
@@ -34,18 +36,19 @@ class Closed:
     reason: Reason
     samples: Samples
     reading: Task[Reading | None]
+    recent: Recent
 
 
 class Segmenter:
     """Positions are samples at the model's rate, from the start of the session."""
 
-    def __init__(self, family: Family, options: Options) -> None:
+    def __init__(self, family: Family, options: Options, recent: Recent = ()) -> None:
         self.options = options
         self.segment: Segment | None = None
         self.closed: list[Closed] = []
         self.position = 0
-        self.language = language_rules(family.language)
-        """The next segment's."""
+        self.recent = recent
+        """The languages of the segments closed so far."""
         self._family = family
         self._rate = family.clock.sample_rate
         self._window = round(WINDOW_S * self._rate)
@@ -91,12 +94,13 @@ class Segmenter:
             # The next window would draft these chunks before deciding anything, so they need not wait.
             yield from self.segment.draft_chunks(self.heard(self.segment, self.received))
 
-    def flush(self, reason: Reason) -> None:
+    def flush(self, reason: Reason) -> Task[None]:
         """End the open segment with all the audio received."""
-        if self.segment is None:
-            self._restart(self.received)
-        else:
-            self._close(self.segment, self.received, reason)
+        while self.segment:
+            yield from self._close(self.segment, self.received, reason)
+            # What follows a change of language is heard again.
+            yield from self.hear(self._audio[:0])
+        self._restart(self.received)
 
     def _hear_window(self, probability: float) -> Task[None]:
         self.position += self._window
@@ -105,7 +109,7 @@ class Segmenter:
                 return
             lead_in = self.position - self._window - round(endpointing.LEAD_IN_S * self._rate)
             self._forget_before(lead_in)
-            self.segment = Segment(self._family, self.options, self.language, self.kept_from)
+            self.segment = open_segment(self._family, self.options, self.recent, self.kept_from)
         segment = self.segment
         segment.use(self.options)
         length = self.position - segment.start
@@ -115,7 +119,7 @@ class Segmenter:
         if self._pause(segment) >= self._shortest_ending(segment):
             yield from self._consider_pause(segment)
         if self.segment and length + self._window > self.options.max_segment_s * self._rate:
-            self._close(segment, (yield from self._cut(segment)), "length")
+            yield from self._close(segment, (yield from self._cut(segment)), "length")
 
     def _pause(self, segment: Segment) -> int:
         return self.position - segment.start - segment.heard_until
@@ -134,15 +138,19 @@ class Segmenter:
         certain = pause >= self._ending_pause(segment)
         if segment.at_pause is None or segment.at_pause[0] != segment.heard_until:
             if certain:
-                self._close(segment, end, "pause")
+                yield from self._close(segment, end, "pause")
                 return
             if not segment.can_be_read:
                 return
+            samples = self.heard(segment, end)
+            if (length := (yield from segment.identify(samples))) < len(samples):
+                yield from self._close(segment, segment.start + length, "pause")
+                return
             # Only the text can tell the end of a sentence from a hesitation.
-            segment.at_pause = segment.heard_until, (yield from segment.read_so_far(self.heard(segment, end)))
+            segment.at_pause = segment.heard_until, (yield from segment.read_so_far(samples))
         reading = segment.at_pause[1]
         if certain or pause >= endpointing.pause_after_s(self.options, reading) * self._rate:
-            self._close(segment, end, "pause", done(reading))
+            self._hand_over(segment, self.heard(segment, end).copy(), "pause", done(reading))
 
     def _cut(self, segment: Segment) -> Task[int]:
         """Where to part unbroken speech: between two words, in its last quarter."""
@@ -166,12 +174,19 @@ class Segmenter:
         frame = endpointing.cut_frame(words, len(draft), min(within, len(draft)))
         return frame * self._family.clock.frame_samples
 
-    def _close(
-        self, segment: Segment, end: int, reason: Reason, reading: Task[Reading | None] | None = None
-    ) -> None:
+    def _close(self, segment: Segment, end: int, reason: Reason) -> Task[None]:
+        """Its language is chosen now, as the next segment's choice leans on it. The rest can wait."""
         segment.use(self.options)
         samples = self.heard(segment, end).copy()
-        self.closed.append(Closed(segment.start, end, reason, samples, reading or segment.read(samples)))
+        while (length := (yield from segment.identify(samples))) < len(samples):
+            samples, reason = samples[:length], "pause"
+        self._hand_over(segment, samples, reason, segment.read(samples))
+
+    def _hand_over(
+        self, segment: Segment, samples: Samples, reason: Reason, reading: Task[Reading | None]
+    ) -> None:
+        end, self.recent = segment.start + len(samples), segment.recent
+        self.closed.append(Closed(segment.start, end, reason, samples, reading, self.recent))
         self._restart(end)
 
     def _restart(self, boundary: int) -> None:

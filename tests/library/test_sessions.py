@@ -195,7 +195,7 @@ def test_another_whisper_size_loads_by_name():
 @pytest.mark.parametrize(
     ("arguments", "error", "message"),
     [
-        ({"language": "de"}, ModelError, "--drafter"),
+        ({"language": "de", "drafter": "facebook/wav2vec2-base-960h"}, ModelError, "cannot spell"),
         ({"model": "facebook/wav2vec2-base-960h"}, ModelError, "as the drafter"),
         ({"model": "./no-such-folder"}, ModelError, "no-such-folder"),
         ({"decoder": "rescore"}, OptionError, "does not work with"),

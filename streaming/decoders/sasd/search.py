@@ -57,7 +57,7 @@ class _Walk(Generic[Unit]):
             if self._family.abilities.takes_prompt
             else ()
         )
-        beam.hear(Audio(samples, draft.states, phrases=phrases, language=self._language.code))
+        beam.hear(Audio(samples, draft.states, draft.heard, phrases, self._language.code))
         for unit in units.read(draft)[len(self._walked) :]:
             if unit.end > frames:
                 break

@@ -114,7 +114,7 @@ class SsdSearch(GreedySearch):
     def _listen(self, draft: Draft, samples: Samples, options: Options) -> Task[Speculation]:
         family, bridge = self.family, self.family.bridge
         likely = likely_phrases(options.hotwords, draft, bridge) if family.abilities.takes_prompt else ()
-        audio = Audio(samples, draft.states, phrases=likely, language=self.language.code)
+        audio = Audio(samples, draft.states, draft.heard, likely, self.language.code)
         context = yield from ask(family.verifier.listen, audio)
         # The draft may be too poor to say how much was said.
         by_time = math.ceil(self.language.tokens_per_s * len(draft) / self._frames_per_second)

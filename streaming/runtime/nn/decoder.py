@@ -113,8 +113,8 @@ class Decoder:
         """One pass over every branch of every context. A context appears at most once."""
         return score_branches(self.head, self.transform(extensions), extensions)
 
-    def transform(self, extensions: list[Extension]) -> Tensor:
-        """The last layer's row for each new token."""
+    def transform(self, extensions: list[Extension], audio_queries: list[Tensor] | None = None) -> Tensor:
+        """The last layer's row for each new token. Each layer adds its queries to `audio_queries`."""
         contexts: list[Context] = [extension.context for extension in extensions]
         branches = [branch for extension in extensions for branch in extension.branches]
         device, dtype = self._runtime.device, self._runtime.dtype
@@ -131,6 +131,8 @@ class Decoder:
                 context.text[index].write(context.slots, keys[rows], values[rows])
                 mixed.append(context.text[index].attend(queries[rows], mask.shape[1], bias=mask))
             x, queries = layer.cross_query(x, pack(mixed))
+            if audio_queries is not None:
+                audio_queries.append(queries)
             mixed = [
                 context.audio[index].attend(queries[rows], context.frames, bias=context.audio_bias)
                 for context, rows in zip(contexts, spans, strict=True)

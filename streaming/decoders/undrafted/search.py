@@ -1,0 +1,112 @@
+"""One segment's search, where there is no draft to bound the verifier or to time its words."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from draftline.streaming.decoders.draft import Draft
+from draftline.streaming.decoders.greedy import GreedySearch
+from draftline.streaming.decoders.search import Reading, Span
+from draftline.streaming.decoders.undrafted.partials import Agreement, shifted
+from draftline.streaming.decoders.undrafted.writing import Writing
+from draftline.streaming.events import Stats
+from draftline.streaming.languages import ENGLISH, Language
+from draftline.streaming.models.family import Audio, Family, Samples, frame_s
+from draftline.streaming.options import Options
+from draftline.streaming.runtime.tasks import Task, ask
+
+_SPARE_TOKENS = 8
+_REREADINGS = 4
+
+
+class _Written(NamedTuple):
+    hypotheses: list[list[Span]]
+    stats: Stats
+    no_speech: float
+    cut_short: bool
+
+
+class UndraftedSearch(GreedySearch):
+    def __init__(self, family: Family, options: Options, language: Language) -> None:
+        super().__init__(family, options, language)
+        self._translates = options.translate and language != ENGLISH
+        self._hop, self._frame_s = family.clock.frame_samples, frame_s(family.clock)
+        self._agreement = Agreement(options.undrafted, self._frame_s)
+        self._corrected: Sequence[Span] = ()
+        self.tentative: Sequence[Span] = ()
+        """The words after the corrected ones, which only the last pass has written."""
+
+    def corrected(self) -> tuple[Sequence[Span], int]:
+        return self._corrected, self._corrected[-1].end if self._corrected else 0
+
+    def correct(self, draft: Draft, samples: Samples) -> Task[None]:
+        agreement, frames = self._agreement, len(samples) // self._hop
+        agreement.slide(frames)
+        window = samples[agreement.start * self._hop :] if agreement.start else samples
+        writing = yield from self._listen(window, draft.heard)
+        text = yield from writing.follow(*agreement.known())
+        if self.family.no_speech(writing.context) < self.options.undrafted.no_speech:
+            agreement.hear(text, writing.words(text), frames)
+            self._corrected, self.tentative = agreement.agreed, agreement.tentative
+
+    def finish(self, draft: Draft, samples: Samples) -> Task[Reading]:
+        written = yield from self._write(samples, draft.heard)
+        best, *others = written.hypotheses
+        stats, tried = written.stats, set[tuple[int, int]]()
+        voiced = [(start // self._hop, end // self._hop) for start, end in draft.voiced]
+        # A translation's words are not where their sounds are.
+        while (written.cut_short or not self._translates) and len(tried) < _REREADINGS:
+            gap = next((each for each in self._missed(best, voiced) if each not in tried), None)
+            if gap is None:
+                break
+            tried.add(gap)
+            more = yield from self._write(samples[gap[0] * self._hop : gap[1] * self._hop], None)
+            stats += more.stats
+            if self._is_speech(more):
+                found = [shifted(span, gap[0]) for span in more.hypotheses[0]]
+                best, *others = (_inserted(found, words) for words in (best, *others))
+        self._corrected, self.tentative = best, ()
+        language = ENGLISH if self._translates else self.language
+        return Reading([best, *others], stats, written.no_speech, language, self.family.clock)
+
+    def _missed(self, words: list[Span], voiced: list[tuple[int, int]]) -> list[tuple[int, int]]:
+        """The stretches between words that have much voice in them: Whisper skips and stops early."""
+        if not words or not voiced:
+            return []
+        least = self.options.undrafted.missed_s / self._frame_s
+        edges = [0, *(edge for word in words for edge in (word.start, word.end)), voiced[-1][1]]
+        return [
+            (start, end)
+            for start, end in zip(edges[::2], edges[1::2], strict=True)
+            if end - start >= least and sum(max(0, min(end, b) - max(start, a)) for a, b in voiced) >= least
+        ]
+
+    def _is_speech(self, written: _Written) -> bool:
+        words, tuning = written.hypotheses[0], self.options.undrafted
+        sure = bool(words) and fmean(word.confidence for word in words) >= tuning.missed_confidence
+        return sure and written.no_speech < tuning.no_speech
+
+    def _write(self, samples: Samples, heard: Any) -> Task[_Written]:
+        writing = yield from self._listen(samples, heard)
+        texts = yield from writing.search()
+        passes = writing.passes
+        return _Written(
+            [[span for span, _ in writing.words(text)] for text in texts],
+            Stats(regenerated=len(texts[0].tokens), passes=passes),
+            self.family.no_speech(writing.context),
+            texts[0].cut_short,
+        )
+
+    def _listen(self, samples: Samples, heard: Any, phrases: tuple[str, ...] = ()) -> Task[Writing]:
+        audio = Audio(samples, None, heard, phrases, self.language.code, self._translates, timed=True)
+        context = yield from ask(self.family.verifier.listen, audio)
+        # With no draft to say how much was said, English needs as much room as any Latin script.
+        rate = max(self.language.tokens_per_s, Language().tokens_per_s)
+        limit = math.ceil(rate * len(samples) / self.family.clock.sample_rate) + _SPARE_TOKENS
+        return Writing(self.family, self.options, context, limit)
+
+
+def _inserted(found: list[Span], words: list[Span]) -> list[Span]:
+    at = sum(word.start < found[0].start for word in words)
+    return [*words[:at], *found, *words[at:]]
