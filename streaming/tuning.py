@@ -41,8 +41,7 @@ class SsdTuning(Struct, frozen=True, kw_only=True):
     """Trust in the draft falls by a factor of e for each so much of its tokens' mean entropy."""
     trust_floor: Share = 0.15
     trust_window_s: Seconds = 2.0
-    gap_trust: Nats = 1.0
-    held_trust: Nats = 4.0
+    held_trust: Nats = 3.0
     """Trust in the frames of a word that `hold_confidence` holds. The rest then have a trust of 1."""
 
 

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from draftline.streaming.decoders.numbers import write_numbers
 from draftline.streaming.decoders.alignment import Aligner
 from draftline.streaming.decoders.draft import Draft, DraftToken
 from draftline.streaming.decoders.greedy import GreedySearch
 from draftline.streaming.decoders.hotwords.trie import likely_phrases, phrase_trie
 from draftline.streaming.decoders.lattice import new_aligner
 from draftline.streaming.decoders.search import Reading, Span, draft_spans, spans
-from draftline.streaming.decoders.ssd.holding import held_trust, hold
+from draftline.streaming.decoders.ssd.holding import held_trust, hold, spell_out
 from draftline.streaming.decoders.ssd.hypothesis import Hypothesis
 from draftline.streaming.decoders.ssd.speculation import Speculation
 from draftline.streaming.events import Stats
@@ -104,9 +105,12 @@ class SsdSearch(GreedySearch):
         return Reading(readings, stats, self.family.no_speech(search.context))
 
     def _mended(self, written: list[Span], drafted: list[Span]) -> list[Span]:
-        if self.options.hold_confidence == 1:
-            return written
-        return hold(written, drafted, self.options, self.language)
+        """The verifier's words, with the draft's say on confident words and on numbers."""
+        options, english = self.options, self.language.code == "en"
+        if options.hold_confidence == 1:
+            return spell_out(written) if english and not options.numerals else written
+        words = hold(written, drafted, options, self.language)
+        return write_numbers(words, written) if english and options.numerals else words
 
     def _passes_gate(self, entropy: NDArray[np.float32]) -> bool:
         return self.options.gate_entropy > 0 and float(entropy.max()) <= self.options.gate_entropy
