@@ -28,7 +28,7 @@ def drop_ctc_head(folder):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda folder: shard(folder).unlink(), "cannot load"),
+        (lambda folder: shard(folder).unlink(), "has no model-00001"),
         (lambda folder: shard(folder).write_bytes(shard(folder).read_bytes()[:-100]), "cannot load"),
         (drop_ctc_head, "encoder.out.weight"),
         (lambda folder: (folder / "chat_template.jinja").unlink(), "chat template"),

@@ -1,6 +1,5 @@
 """A Granite Speech checkpoint, as `transformers` loads it."""
 
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -9,26 +8,34 @@ from transformers.utils import logging
 
 from draftline.streaming.errors import ModelError
 from draftline.streaming.models.granite.verifier import SLOT_ATTENTION
+from draftline.streaming.models.hub import model_file, optional_file, weight_files
 from draftline.streaming.runtime.nn.runtime import Runtime
 
 _SUPPORTED = "ibm-granite/granite-4.0-1b-speech"
 _ASCII = 128
+_TOKENIZER_FILES = (
+    *("tokenizer.json", "tokenizer_config.json", "chat_template.jinja"),
+    *("vocab.json", "merges.txt", "special_tokens_map.json", "added_tokens.json"),
+)
 
 
 def read_checkpoint(source: str, runtime: Runtime) -> tuple[Any, Any]:
     """The model and its tokenizer."""
-    folder = Path(source).expanduser()
-    name = str(folder) if folder.is_dir() else source
+    # Given a name and not a folder, `transformers` would ask the hub for its newest commit at every load.
+    folder = model_file(source, "config.json").parent
+    for name in _TOKENIZER_FILES:
+        optional_file(source, name)
     # A bar belongs on a terminal, and not in a server's log.
     hook = logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **{**kwargs, "disable": None}))
     try:
-        config = GraniteSpeechConfig.from_pretrained(name)
+        config = GraniteSpeechConfig.from_pretrained(folder)
         _check_config(source, config)
-        tokenizer = AutoTokenizer.from_pretrained(name)
+        tokenizer = AutoTokenizer.from_pretrained(folder)
         if not tokenizer.chat_template or tokenizer.added_tokens_decoder.get(config.audio_token_id) is None:
             raise ModelError(f"{source} lacks its tokenizer's files or its chat template: fetch it again")
+        weight_files(source)
         loaded: Any = GraniteSpeechForConditionalGeneration.from_pretrained(
-            name,
+            folder,
             dtype=_dtype(runtime),
             attn_implementation={"text_config": SLOT_ATTENTION},
             output_loading_info=True,
@@ -59,4 +66,4 @@ def _dtype(runtime: Runtime) -> torch.dtype:
     if runtime.bulk_dtype != torch.float16:
         return runtime.bulk_dtype
     # The weights were trained in bfloat16, and nothing keeps their activations within float16's range.
-    return torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float32
+    return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float32

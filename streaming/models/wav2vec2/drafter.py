@@ -12,8 +12,9 @@ from torch import Tensor
 
 from draftline.streaming.errors import ModelError
 from draftline.streaming.models.family import Chunk, Frames
-from draftline.streaming.models.hub import model_json, model_weights
+from draftline.streaming.models.hub import model_json, model_preprocessing, model_weights
 from draftline.streaming.models.wav2vec2.features import FeatureEncoder, Moments
+from draftline.streaming.models.wav2vec2.vocabulary import read_vocabulary
 from draftline.streaming.options import WHOLE_SEGMENT, Options
 from draftline.streaming.runtime.nn.attention import KVCache
 from draftline.streaming.runtime.nn.convolution import grouped
@@ -60,16 +61,16 @@ class Wav2Vec2:
             raise ModelError(f"{source} cannot draft: use a wav2vec2 CTC model without adapters")
         if {config["hidden_act"], config["feat_extract_activation"]} != {"gelu"}:
             raise ModelError(f"{source} cannot draft: only GELU activations are supported")
-        preprocessing = model_json(source, "preprocessor_config.json")
+        preprocessing = model_preprocessing(source)
+        self.blank = read_vocabulary(source).blank
         weights = model_weights(source, runtime)
         if "lm_head.weight" not in weights:
             raise ModelError(f"{source} has no CTC head: use a model fine-tuned for recognition")
 
         self._runtime = runtime
-        self._features = FeatureEncoder(weights, config, preprocessing["do_normalize"])
-        self.sample_rate: int = preprocessing["sampling_rate"]
+        self._features = FeatureEncoder(weights, config, preprocessing.get("do_normalize", True))
+        self.sample_rate: int = preprocessing.get("sampling_rate", 16_000)
         self.frame_samples = self._features.hop
-        self.blank: int = config["pad_token_id"]
         self._heads: int = config["num_attention_heads"]
 
         self._reach: int = config["num_conv_pos_embeddings"]
