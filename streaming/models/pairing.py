@@ -13,6 +13,7 @@ from draftline.streaming.models.hub import model_file, model_json
 from draftline.streaming.models.parakeet.drafter import Parakeet
 from draftline.streaming.models.wav2vec2.alphabets import check_alphabet
 from draftline.streaming.models.wav2vec2.drafter import Wav2Vec2
+from draftline.streaming.models.wav2vec2.vocabulary import read_vocabulary
 from draftline.streaming.models.whisper.alone import alone
 from draftline.streaming.models.whisper.features import SAMPLE_RATE
 from draftline.streaming.models.whisper.verifier import Whisper
@@ -20,7 +21,6 @@ from draftline.streaming.runtime.nn.runtime import Runtime
 
 DEFAULT_VERIFIER = "openai/whisper-base"
 DEFAULT_DRAFTER = "nvidia/parakeet-ctc-0.6b"
-_ENGLISH_ONLY = (DEFAULT_DRAFTER, "facebook/wav2vec2-base-960h")
 
 
 class _Drafting(NamedTuple):
@@ -33,8 +33,8 @@ class _Drafting(NamedTuple):
 
 
 def _wav2vec2(source: str, language: str, runtime: Runtime) -> _Drafting:
-    alphabet = model_json(source, "vocab.json")
-    check_alphabet(source, alphabet, language, english_only=source in _ENGLISH_ONLY)
+    alphabet = read_vocabulary(source).alphabet
+    check_alphabet(source, alphabet, language)
     common = {"lookahead_frames": 16, "left_frames": 128, "max_segment_s": 20.0, "hotword_boost": 1.5}
     return _Drafting(
         Wav2Vec2(source, runtime),
@@ -51,7 +51,7 @@ def _wav2vec2(source: str, language: str, runtime: Runtime) -> _Drafting:
 
 def _parakeet(source: str, language: str, runtime: Runtime) -> _Drafting:
     vocabulary = Tokenizer.from_file(str(model_file(source, "tokenizer.json"))).get_vocab()
-    check_alphabet(source, vocabulary, language, english_only=source in _ENGLISH_ONLY)
+    check_alphabet(source, vocabulary, language)
     common = {
         "lookahead_frames": 16,
         "left_frames": 32,

@@ -77,6 +77,7 @@ def save_layer_norm_variant(folder):
     with torch.inference_mode(False):
         model = transformers.Wav2Vec2ForCTC(config).eval()
         model.save_pretrained(folder)
+    (folder / "vocab.json").write_text(json.dumps({"<pad>": 0}))
     (folder / "preprocessor_config.json").write_text(
         json.dumps({"do_normalize": True, "sampling_rate": 16000})
     )

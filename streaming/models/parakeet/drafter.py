@@ -13,7 +13,7 @@ from torch import Tensor
 
 from draftline.streaming.errors import ModelError
 from draftline.streaming.models.family import Chunk, Frames, Samples
-from draftline.streaming.models.hub import model_json, model_weights
+from draftline.streaming.models.hub import model_json, model_preprocessing, model_weights
 from draftline.streaming.models.parakeet.encoder import TILE_ROWS, FastConformer, Memory
 from draftline.streaming.models.parakeet.features import LogMel
 from draftline.streaming.models.parakeet.subsampling import STRIDE, Subsampling
@@ -48,10 +48,7 @@ class Parakeet:
     word_margins_s = (0.04, 0.04)
 
     def __init__(self, source: str, runtime: Runtime) -> None:
-        config, preprocessing = (
-            model_json(source, "config.json"),
-            model_json(source, "preprocessor_config.json"),
-        )
+        config, preprocessing = model_json(source, "config.json"), model_preprocessing(source)
         for key, value in _SUPPORTED.items():
             if config["encoder_config"].get(key, value) != value:
                 raise ModelError(f"{source} cannot draft: its {key} must be {value}")
