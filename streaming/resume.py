@@ -23,10 +23,11 @@ class SavedVoice(Struct, frozen=True, array_like=True, forbid_unknown_fields=Tru
     name: Annotated[str, Meta(max_length=MAX_NAME_CHARACTERS)]
     print: Annotated[bytes, Meta(min_length=PRINT_BYTES, max_length=PRINT_BYTES)]
     """Little-endian float16."""
-    seconds: Annotated[float, Meta(gt=0, le=MAX_VOICE_S)]
+    seconds: Annotated[float, Meta(ge=0.01, le=MAX_VOICE_S)]
     """How much speech the print stands for."""
     spoke: bool
     """False for someone who is enrolled and has not been heard yet."""
+    number: Annotated[int, Meta(ge=0, le=MAX_SPEAKERS)]
 
     def __repr__(self) -> str:
         return f"SavedVoice({self.name!r})"

@@ -73,7 +73,8 @@ class Diarizer:
             raise OptionError("only the finals that a session with diarize gave can be labelled again")
         parts = [np.frombuffer(final.voice_prints, PIECE) for final in finals]
         with self._lock:
-            names = iter(relabel(np.concatenate(parts), self._voices.named, self._voices.fewest))
+            voices = self._voices
+            names = iter(relabel(np.concatenate(parts), voices.present, voices.fewest, voices.most))
         result: list[Final] = []
         for final, heard in zip(finals, parts, strict=True):
             whole = replace(final, index=finals[0].index + len(result))

@@ -33,5 +33,5 @@ def hear_recording(network: CamPlusPlus, name: str, samples: ArrayLike, sample_r
             f"a voice needs at least {MIN_SPEECH_S:g} s, and five are better"
         )
     edges = np.linspace(0, seconds, int(seconds // MAX_S) + 2).tolist()
-    pieces = [Piece(0, start, end, 0.0) for start, end in pairwise(edges)]
+    pieces = [Piece(0, start, end, 0.0, end - start) for start, end in pairwise(edges)]
     return Team(1).run(lambda: run_alone(hear(network, pieces, speech, RATE, 0.0)))

@@ -12,7 +12,7 @@ from draftline.streaming.runtime.tasks import Task, ask
 from draftline.streaming.speakers.pieces import Piece
 
 PIECE = np.dtype(
-    [("words", "<i4"), ("seconds", "<f4"), ("opening", "<f4"), ("narrow", "?"), ("print", "<f2", 192)]
+    [("words", "<i4"), ("seconds", "<f8"), ("opening", "<f4"), ("narrow", "?"), ("print", "<f2", 192)]
 )
 Heard = NDArray[np.void]
 """A `PIECE` for each piece, in order. `narrow` is speech that came over a telephone line."""
@@ -28,16 +28,14 @@ def hear(
     stretches = [_stretch(samples, rate, piece.start - start, piece.end - start) for piece in pieces]
     prints = yield from ask(network.embed, stretches)
     rows = [
-        (
-            piece.words,
-            min(max(piece.end - piece.start, 0.05), MAX_S),
-            piece.opening,
-            _is_narrow(stretch),
-            print_,
-        )
+        (piece.words, piece.seconds, piece.opening, _is_narrow(stretch), print_)
         for piece, stretch, print_ in zip(pieces, stretches, prints, strict=True)
     ]
     return np.array(rows, PIECE)
+
+
+def on_telephone(heard: Heard) -> bool:
+    return bool(np.average(heard["narrow"], weights=heard["seconds"]) > 0.5)
 
 
 def _stretch(samples: Samples, rate: int, start: float, end: float) -> Samples:
@@ -49,6 +47,7 @@ def _stretch(samples: Samples, rate: int, start: float, end: float) -> Samples:
 
 
 def _is_narrow(stretch: Samples) -> bool:
+    """Nothing is heard above the telephone's band. Wide speech is within 30 dB there."""
     frames = stretch[: len(stretch) // 512 * 512].reshape(-1, 512).astype(np.float64) * np.hanning(512)
     power, hertz = np.square(np.abs(np.fft.rfft(frames))).sum(0), np.fft.rfftfreq(512, 1 / RATE)
     return bool(power[hertz > 4300].sum() < 1e-3 * power[(hertz > 2000) & (hertz < 3400)].sum())

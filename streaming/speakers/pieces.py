@@ -12,6 +12,9 @@ _CLAUSE_MARKS = tuple(",;:，、；،")
 _SENTENCE_GAP_S, _CLAUSE_GAP_S = 0.4, 0.1
 """The pauses that these marks are worth, as signs that someone else may go on."""
 _SHORTEST_S = 0.4
+_BYTE_S = 0.1
+"""Slow speech. Counted in bytes of UTF-8, a Chinese character is worth three letters."""
+_LEAST_S = 0.05
 
 
 class Piece(NamedTuple):
@@ -20,6 +23,8 @@ class Piece(NamedTuple):
     end: float
     opening: float
     """The pause before it, in seconds, with what its punctuation is worth."""
+    seconds: float
+    """How much it tells of a voice. A drawn-out word tells less than its length, and a doubtful one too."""
 
 
 def cut_pieces(words: Sequence[Word], language: Language) -> list[Piece]:
@@ -29,7 +34,8 @@ def cut_pieces(words: Sequence[Word], language: Language) -> list[Piece]:
     def cut(first: int, last: int) -> Iterator[Piece]:
         start, end = words[first].start, words[last - 1].end
         if end - start <= MAX_S or last - first == 1:
-            yield Piece(last - first, start, end, openings[first])
+            seconds = min(end - start, MAX_S, sum(map(_worth_s, words[first:last])))
+            yield Piece(last - first, start, end, openings[first], max(seconds, _LEAST_S))
             return
 
         def merit(i: int) -> float:
@@ -43,6 +49,13 @@ def cut_pieces(words: Sequence[Word], language: Language) -> list[Piece]:
 
     starts = [i for i, opening in enumerate(openings) if i == 0 or opening >= _PHRASE_GAP_S]
     return [piece for a, b in zip(starts, [*starts[1:], len(words)], strict=True) for piece in cut(a, b)]
+
+
+def _worth_s(word: Word) -> float:
+    letters = "".join(filter(str.isalnum, word.word))
+    # A digit is a whole word when spoken.
+    size = len(letters.encode()) + 3 * sum(map(str.isdigit, letters))
+    return _BYTE_S * size * min(1.0, 2 * word.confidence)
 
 
 def _opening(before: Word, word: Word, language: Language) -> float:

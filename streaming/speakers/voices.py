@@ -1,27 +1,62 @@
-"""The voices of one stream, learnt as it goes."""
+"""The voices of one stream, learnt as it goes.
 
+Speech that fits nobody well is kept apart as a candidate, and meanwhile carries the nearest label. So a
+similar voice does not blur another's print, and gets its own label once there is enough of it to be sure.
+"""
+
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from draftline.streaming.errors import OptionError
-from draftline.streaming.options import MAX_SPEAKERS
+from draftline.streaming.options import MAX_SPEAKERS, voice_name
 from draftline.streaming.resume import MAX_CANDIDATES, MAX_VOICE_S, SavedVoice, damaged_state
-from draftline.streaming.speakers.heard import Heard
-from draftline.streaming.speakers.likeness import Floats, Voice, best_path, likeness, log_odds, pooled, unit
+from draftline.streaming.speakers.heard import Heard, on_telephone
+from draftline.streaming.speakers.likeness import (
+    STRANGER,
+    TELLING_S,
+    Voice,
+    best_path,
+    likeness,
+    log_odds,
+    nearest,
+    pooled,
+    speakers_of,
+)
 
+# All of these are likenesses.
 _OWN = 0.7
 """Speech less like a voice than this is kept apart from it."""
-_DISTINCT = 0.75
-_MARGIN = 0.15
-_NARROW_BONUS = 0.07
-_OWED_BONUS = 0.1
 _SAME = 0.85
-_ENROLLED = 0.5
-_CHOICE = 0.6
-_SEED_S = 0.5
-_NEW_S = 1.0
+"""A candidate this like a voice was that voice after all."""
+_DISTINCT = 0.8
+"""A candidate that is surely less like every voice than this is a new person."""
+_ENROLLED = 0.55
+"""Enough to recognise someone who was enrolled, perhaps on another microphone."""
+_TELEPHONE = 0.08
+"""What a telephone line adds to everyone's."""
+_EXPECTED = 0.1
+"""What is conceded when one more person is expected."""
+_SETTLING = 0.08
+"""What more is asked as the known voices go on: newcomers grow rarer, and odd moments add up."""
+
+_COSINE_ERROR = 0.15
+_SETTLING_S = 10.0
+_UNNUMBERED = "0"
+"""A newcomer's name until the order in which a segment's newcomers speak is known."""
 _ENROLLED_S = 6.0
+"""An enrolment counts for no more, so that the print soon follows the stream's own microphone."""
+
+
+def distinct(voice: Voice, others: Sequence[Voice], fewest: int, *, telephone: bool) -> bool:
+    """`voice` is surely none of `others`, at least one."""
+    # Whoever asks for labels expects a second voice.
+    bar = _DISTINCT + _TELEPHONE * telephone + _EXPECTED * ((len(others) == 1) + (len(others) == fewest - 1))
+    each_s = min(sum(other.seconds for other in others) / len(others), MAX_VOICE_S)
+    bar -= _SETTLING * math.log1p(each_s / _SETTLING_S)
+    return voice.seconds >= TELLING_S and all(likeness(voice, each, _COSINE_ERROR) < bar for each in others)
 
 
 class Voices:
@@ -36,104 +71,115 @@ class Voices:
     def named(self) -> list[Voice]:
         return [voice for voice in self._voices if voice.name]
 
+    @property
+    def present(self) -> list[Voice]:
+        return [voice for voice in self.named if voice.spoke]
+
+    @property
+    def _awaited(self) -> list[Voice]:
+        return [voice for voice in self.named if not voice.spoke] if len(self.present) < self.most else []
+
+    @property
+    def _candidates(self) -> list[Voice]:
+        return [voice for voice in self._voices if not voice.name]
+
     def saved(self) -> tuple[SavedVoice, ...]:
         return tuple(
-            SavedVoice(voice.name, voice.print.astype("<f2").tobytes(), voice.seconds, voice.spoke)
-            for voice in self._voices
+            SavedVoice(each.name, each.print.astype("<f2").tobytes(), each.seconds, each.spoke, each.number)
+            for each in self._voices
         )
 
     def enrol(self, name: str, heard: Heard) -> None:
+        """More of a known name adds to its print. Someone who is numbered so far takes the name."""
         voice = pooled(heard, name)
-        voice.seconds, voice.spoke = min(voice.seconds, _ENROLLED_S), False
-        if known := next((each for each in self._voices if each.name == name), None):
-            _absorb(known, voice)
-        elif len(self.named) >= MAX_SPEAKERS:
-            raise OptionError(f"a stream can know at most {MAX_SPEAKERS} voices")
+        voice = replace(voice, seconds=min(voice.seconds, _ENROLLED_S), spoke=False)
+        namesake = next((each for each in self._voices if each.name == name), None)
+        numbered = [each for each in self.named if each.name.isdecimal()]
+        if known := namesake or nearest(voice, numbered, _OWN + _TELEPHONE * on_telephone(heard)):
+            known.name = name
+            known.absorb(voice)
+        elif len(self.named) < MAX_SPEAKERS:
+            self._voices.append(voice)
         else:
-            self._voices.append(_rounded(voice))
+            raise OptionError(f"a stream can know at most {MAX_SPEAKERS} voices")
+        self._round()
 
     def guess(self, heard: Heard) -> str | None:
-        voice = pooled(heard)
-        nearest = max(self.named, key=lambda each: likeness(voice, each), default=None)
-        return nearest.name if nearest and likeness(voice, nearest) > _ENROLLED else None
+        voice = nearest(pooled(heard), self.present + self._awaited, STRANGER)
+        return voice.name if voice else None
 
     def label(self, heard: Heard) -> list[str]:
         """Learn from one segment's pieces, and name the speaker of each."""
-        self._learn(heard)
-        narrow = np.average(heard["narrow"], weights=heard["seconds"]) > 0.5
-        for candidate in sorted((v for v in self._voices if not v.name), key=lambda v: -v.seconds):
-            self._judge(candidate, _NARROW_BONUS * narrow)
-        for stale in [v for v in self._voices if not v.name][:-MAX_CANDIDATES]:
-            self._voices.remove(stale)
-        present = self._present
-        return [present[index].name for index in best_path(log_odds(heard, present, _CHOICE), heard)]
+        telephone = on_telephone(heard)
+        self._learn(heard, _OWN + _TELEPHONE * telephone)
+        before = self.present
+        for candidate in sorted(self._candidates, key=lambda voice: -voice.seconds):
+            self._judge(candidate, telephone=telephone)
+        for oldest in self._candidates[:-MAX_CANDIDATES]:
+            self._voices.remove(oldest)
+        self._round()
+        present = self.present
+        speakers = [present[index] for index in speakers_of(heard, present)]
+        self._number([voice for voice in dict.fromkeys(speakers + present) if voice not in before])
+        return [voice.name for voice in speakers]
 
-    @property
-    def _present(self) -> list[Voice]:
-        return [voice for voice in self.named if voice.spoke]
-
-    def _learn(self, heard: Heard) -> None:
-        known = [voice for voice in self._voices if voice.spoke]
+    def _learn(self, heard: Heard, bar: float) -> None:
+        """Add each piece to the voice that it fits, starting candidates from those that fit none."""
+        known = self.present + self._awaited + self._candidates
         seeds: list[int] = []
         while True:
             voices = known + [pooled(heard[seed : seed + 1]) for seed in seeds]
-            odds = np.zeros((len(heard), len(voices) + 1))
-            if voices:
-                odds[:, :-1] = log_odds(heard, voices, _OWN)
-            path = best_path(odds, heard)
-            strange = np.where(path == len(voices), heard["seconds"], 0)
-            strange[seeds] = 0
-            if strange.max() < _SEED_S and voices:
+            path = best_path(np.pad(log_odds(heard, voices, bar), ((0, 0), (0, 1))), heard)
+            strange_s = np.where(path == len(voices), heard["seconds"], 0)
+            strange_s[seeds] = 0
+            # The stream's first words need a speaker, however few they are.
+            if strange_s.max() < TELLING_S and (self.present or seeds or not strange_s.all()):
                 break
-            seeds.append(int(strange.argmax()))
+            seeds.append(int(strange_s.argmax()))
         for index in np.unique(path[path < len(voices)]):
             news = pooled(heard[path == index])
-            if index < len(known):
-                _absorb(known[index], news)
-            else:
-                self._voices.append(_rounded(news))
+            if index >= len(known):
+                self._voices.append(news)
+            elif known[index] in self.present + self._awaited or news.seconds >= TELLING_S:
+                known[index].absorb(news)
+                known[index].spoke |= known[index] in self._awaited
+        if not self.present and not self._candidates:
+            self._voices.append(pooled(heard))
 
-    def _judge(self, candidate: Voice, bonus: float) -> None:
-        present = self._present
-        nearest = max(present, key=lambda voice: likeness(candidate, voice), default=None)
-        if nearest and likeness(candidate, nearest) > _SAME:
-            self._merge(nearest, candidate)
-            return
-        if len(present) >= self.most:
-            return
-        bar = _DISTINCT + bonus + _OWED_BONUS * (len(present) < self.fewest)
-        distinct = candidate.seconds >= _NEW_S and all(likeness(candidate, v, _MARGIN) < bar for v in present)
-        expected = max(self.named, key=lambda voice: likeness(candidate, voice), default=None)
-        if expected and not expected.spoke and likeness(candidate, expected) > _ENROLLED:
-            expected.spoke = True
-            self._merge(expected, candidate)
-        elif (distinct or not present) and len(self.named) < MAX_SPEAKERS:
-            candidate.name = str(1 + sum(voice.name.isdecimal() for voice in present))
-        elif expected and not present:
-            expected.spoke = True
+    def _judge(self, candidate: Voice, *, telephone: bool) -> None:
+        present, awaited = self.present, self._awaited
+        full = len(self.named) >= MAX_SPEAKERS
+        enrolled = nearest(candidate, present + awaited, -math.inf if full and not present else _ENROLLED)
+        if known := enrolled if enrolled in awaited else nearest(candidate, present, _SAME):
+            known.absorb(candidate)
+            known.spoke = True
+            self._voices.remove(candidate)
+        elif not present or (
+            len(present) < self.most
+            and not full
+            and distinct(candidate, present, self.fewest, telephone=telephone)
+        ):
+            candidate.name = _UNNUMBERED
 
-    def _merge(self, voice: Voice, candidate: Voice) -> None:
-        _absorb(voice, candidate)
-        self._voices.remove(candidate)
+    def _number(self, newcomers: Sequence[Voice]) -> None:
+        for voice in newcomers:
+            if voice.name == _UNNUMBERED:
+                voice.number = 1 + max(each.number for each in self._voices)
+                voice.name = str(voice.number)
 
-
-def _absorb(voice: Voice, news: Voice) -> None:
-    def mass(each: Voice) -> Floats:
-        return each.print * float(np.sqrt(each.seconds * (each.seconds + 1.4)))
-
-    voice.print = unit(mass(voice) + mass(news))
-    voice.seconds += news.seconds
-    _rounded(voice)
-
-
-def _rounded(voice: Voice) -> Voice:
-    """To what `saved` can hold, so that a resumed stream goes on exactly as this one would."""
-    voice.print, voice.seconds = voice.print.astype("<f2").astype(float), min(voice.seconds, MAX_VOICE_S)
-    return voice
+    def _round(self) -> None:
+        """To what `saved` can hold, so that a resumed stream goes on exactly as this one would."""
+        for voice in self._voices:
+            voice.print = voice.print.astype("<f2").astype(float)
+            voice.seconds = min(voice.seconds, MAX_VOICE_S)
 
 
 def _restored(saved: SavedVoice) -> Voice:
     print_ = np.frombuffer(saved.print, "<f2").astype(float)
-    if not (np.isfinite(print_).all() and abs(np.linalg.norm(print_) - 1) < 0.01):
+    try:
+        own_name = saved.name in ("", str(saved.number)) or voice_name(saved.name) == saved.name
+    except OptionError:
+        own_name = False
+    if not (own_name and np.isfinite(print_).all() and abs(np.linalg.norm(print_) - 1) < 0.01):
         raise damaged_state()
-    return Voice(saved.name, print_, saved.seconds, saved.spoke)
+    return Voice(saved.name, print_, saved.seconds, saved.spoke, saved.number)
