@@ -6,9 +6,10 @@ import os
 import random
 import ssl
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any, Self
 from urllib.parse import urlsplit
 
@@ -17,11 +18,13 @@ from numpy.typing import ArrayLike, NDArray
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
+from draftline.frontends.client.samples import Voices, as_floats, checked, voice_message
 from draftline.frontends.transcripts.speakers import Speakers, Spoken
 from draftline.frontends.wire import messages as wire
 from draftline.frontends.wire.events import WireEvent, from_wire
 from draftline.frontends.wire.terms import (
     HEARTBEAT_S,
+    NO_RESUME_POINT,
     STREAM_PATH,
     TOKEN_VARIABLE,
     Code,
@@ -66,7 +69,9 @@ class RemoteStream:
         sample_rate: int = 16_000,
         *,
         speakers: Speakers | None = None,
+        voices: Voices | None = None,
         start_sample: int = 0,
+        resume_state: str = "",
         token: str | None = None,
         reconnect_s: float = 60.0,
         tls: ssl.SSLContext | None = None,
@@ -75,6 +80,7 @@ class RemoteStream:
         """`speakers` names the channels of [samples, channels] audio. `options` are a session's.
 
         Times count on from `start_sample`, which puts someone who joins late on the meeting's clock.
+        With `diarize`, `voices` has a recording and its sample rate for each person to be labelled by name.
         """
         if isinstance(speakers, str):
             raise OptionError("speakers must be a list, with a name for each channel")
@@ -89,16 +95,18 @@ class RemoteStream:
         self._options = {name: value for name, value in options.items() if value is not None}
 
         names: list[str | None] = [None] if speakers is None else [name for name in speakers if name]
-        self._resume = {name: wire.ResumePoint(name, start_sample) for name in names}
+        self._resume = {name: wire.ResumePoint(name, start_sample, 0, resume_state) for name in names}
         self._samples = start_sample
         self._unsettled: deque[tuple[int, NDArray[np.float32]]] = deque()
         self._flushes: deque[tuple[int, _Answer]] = deque()
-        self._hotwords: deque[tuple[list[str], _Answer]] = deque()
+        self._requests: deque[tuple[wire.SetHotwords | wire.AddVoice, _Answer]] = deque()
+        self._voices = [voice_message(name, *recording) for name, recording in (voices or {}).items()]
         self._ended = False
 
         self._outgoing: deque[_Outgoing] = deque()
         self._events: deque[Spoken] = deque()
-        self._last_finals: list[Spoken] = []
+        self._held: defaultdict[str | None, list[Spoken]] = defaultdict(list)
+        """For each channel: the events from a final that gave no resume point on. A resume repeats them."""
         self._changed = asyncio.Event()
         self._give_up_at: float | None = None
         self._failure: Exception | None = None
@@ -107,6 +115,12 @@ class RemoteStream:
     async def __aenter__(self) -> Self:
         self._socket = await self._open()
         self._task = asyncio.create_task(self._run())
+        try:
+            for voice in self._voices:
+                await self._request(voice)
+        except BaseException:
+            await self.__aexit__()
+            raise
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -129,11 +143,7 @@ class RemoteStream:
 
     async def send(self, audio: ArrayLike) -> None:
         """Queue float samples in [-1, 1], or int16. It waits while the server is minutes behind."""
-        samples = np.asarray(audio)
-        if samples.dtype != np.int16 and samples.dtype.kind != "f":
-            raise AudioError(
-                f"samples must be floats or int16, not {samples.dtype}: for bytes, use numpy.frombuffer"
-            )
+        samples = checked(audio)
         if samples.shape[1:] != (self._channels,) and not (samples.ndim == 1 == self._channels):
             raise AudioError(
                 f"expected audio of shape [samples, {self._channels}], not {list(samples.shape)}: "
@@ -142,9 +152,7 @@ class RemoteStream:
         for first in range(0, len(samples), MESSAGE_SAMPLES):
             await self._until(lambda: self._samples - self._settled < MAX_UNSETTLED_S * self.sample_rate)
             self._check_open()
-            block = samples[first : first + MESSAGE_SAMPLES].astype("<f4")
-            if samples.dtype == np.int16:
-                block /= 32768
+            block = as_floats(samples[first : first + MESSAGE_SAMPLES])
             self._unsettled.append((self._samples, block))
             self._samples += len(block)
             self._queue(block.tobytes())
@@ -158,9 +166,11 @@ class RemoteStream:
         """Replace the hotwords, from the next final on. After an `OptionError` the old ones stay."""
         if isinstance(phrases, str):
             raise OptionError("hotwords must be a list of phrases")
-        phrases = list(phrases)
-        if refusal := await self._ask(self._hotwords, phrases, wire.SetHotwords(phrases)):
-            raise OptionError(refusal)
+        await self._request(wire.SetHotwords(list(phrases)))
+
+    async def add_voice(self, name: str, samples: ArrayLike, sample_rate: int = 16_000) -> None:
+        """With `diarize`: label the person in this mono recording `name`, from the next final on."""
+        await self._request(voice_message(name, samples, sample_rate))
 
     async def end(self) -> None:
         """No more audio follows. The remaining finals still come."""
@@ -186,6 +196,10 @@ class RemoteStream:
         while not (self._over or condition()):
             self._changed.clear()
             await self._changed.wait()
+
+    async def _request(self, message: wire.SetHotwords | wire.AddVoice) -> None:
+        if refusal := await self._ask(self._requests, message, message):
+            raise OptionError(refusal)
 
     async def _ask(self, waiting: deque[tuple[Any, _Answer]], subject: Any, message: _Outgoing) -> str | None:
         self._check_open()
@@ -242,7 +256,7 @@ class RemoteStream:
         except Exception as error:
             self._failure = error
         finally:
-            self._events.extend(self._last_finals)
+            self._events.extend(chain.from_iterable(self._held.values()))
             self._over = True
             self._changed.set()
 
@@ -260,14 +274,14 @@ class RemoteStream:
                 error = refusal
             else:
                 self.reconnects += 1
-                self._last_finals.clear()
+                self._held.clear()
                 self._outgoing = self._replay()
                 return
         raise error
 
     def _replay(self) -> deque[_Outgoing]:
         """All that the server has not answered, in its first order."""
-        messages: deque[_Outgoing] = deque(wire.SetHotwords(phrases) for phrases, _ in self._hotwords)
+        messages: deque[_Outgoing] = deque(request for request, _ in self._requests)
         flushes = deque(position for position, _ in self._flushes)
         settled = self._settled
         for first, block in self._unsettled:
@@ -307,28 +321,30 @@ class RemoteStream:
                     self._settle(point)
             case wire.Flushed():
                 self._flushes.popleft()[1].set_result(None)
-            case wire.HotwordsAnswer():
-                phrases, answer = self._hotwords.popleft()
-                if not message.error:
-                    self._options["hotwords"] = phrases
+            case wire.Answer():
+                request, answer = self._requests.popleft()
+                if isinstance(request, wire.SetHotwords) and not message.error:
+                    self._options["hotwords"] = request.phrases
                 answer.set_result(message.error)
             case _ if isinstance(message, WireEvent):
                 self._deliver(Spoken(*from_wire(message)))
 
     def _deliver(self, spoken: Spoken) -> None:
-        event = spoken.event
-        if isinstance(event, Final) and event.reason == "end":
-            # A server that shuts down may have cut a word in two. A resumed stream hears it whole.
-            self._last_finals.append(spoken)
-            return
-        for back, unread in enumerate(reversed(self._events), 1):
-            if unread.speaker == spoken.speaker:
-                if type(unread.event) is type(event) is Partial:
-                    del self._events[-back]
-                break
-        self._events.append(spoken)
-        if isinstance(event, Final):
-            self._settle(wire.ResumePoint(spoken.speaker, event.resume_sample, event.index + 1))
+        event, held = spoken.event, self._held[spoken.speaker]
+        if isinstance(event, Final) and event.reason not in NO_RESUME_POINT:
+            self._events.extend([*held, spoken])
+            held.clear()
+            point = event.resume_sample, event.index + 1, event.resume_state
+            self._settle(wire.ResumePoint(spoken.speaker, *point))
+        elif isinstance(event, Final) or held:
+            held.append(spoken)
+        else:
+            for back, unread in enumerate(reversed(self._events), 1):
+                if unread.speaker == spoken.speaker:
+                    if type(unread.event) is type(event) is Partial:
+                        del self._events[-back]
+                    break
+            self._events.append(spoken)
 
     def _settle(self, point: wire.ResumePoint) -> None:
         point.sample = min(point.sample, self._samples)

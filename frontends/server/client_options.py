@@ -17,10 +17,19 @@ OFF = {"chunk_frames": WHOLE_SEGMENT, "preview_interval_ms": 0}
 """Below the limit, and yet the cheapest of all."""
 
 
+def with_defaults(asked: Mapping[str, Any]) -> dict[str, Any]:
+    """The operator's `diarize` only offers it: a client that has not asked takes `speaker` for a channel."""
+    return {**asked, "diarize": False} if asked.get("diarize") is None else dict(asked)
+
+
 def check_options(recognizer: "Recognizer", asked: Mapping[str, Any]) -> Options:
     """A stream's options. The operator's own values are always allowed."""
     reject_unknown(asked, OPTION_NAMES)
-    options, own = recognizer.resolve(**asked), recognizer.resolve()
+    options, own = recognizer.resolve(**with_defaults(asked)), recognizer.resolve()
+    if options.diarize and not recognizer.speaker_model.loaded:
+        raise ServerError(
+            "bad_option", "this server does not tell speakers apart: start it with --diarize to allow that"
+        )
     for name in AT_MOST.keys() & asked.keys():
         if getattr(options, name) > (limit := max(AT_MOST[name], getattr(own, name))):
             raise ServerError("bad_option", f"{name} may be at most {limit} on this server")

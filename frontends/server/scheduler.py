@@ -28,6 +28,10 @@ class Lane(Turn):
     flushes_done: int = 0
     stepping: bool = False
 
+    @property
+    def busy(self) -> bool:
+        return self.stepping or self.due is not None
+
 
 class Scheduler:
     def __init__(self, engine: "Engine", metrics: Metrics) -> None:
@@ -50,7 +54,7 @@ class Scheduler:
     def wake(self, lane: Lane) -> None:
         """Call after queueing anything on the lane's session."""
         lane.backlog_s = lane.session.backlog_s
-        if not lane.stepping and lane.due is None and lane.session.ready:
+        if not lane.busy and lane.session.ready:
             lane.wait(time.monotonic())
             self._dispatch()
 

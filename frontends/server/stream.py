@@ -1,6 +1,7 @@
 """One client's audio on its way through the scheduler: a session for each recognised channel."""
 
 import asyncio
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
@@ -8,22 +9,28 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
+from numpy.typing import ArrayLike
+
 from draftline.frontends.audio.downmix import Samples
 from draftline.frontends.recognition.channels import MIX, Column, FanOut
-from draftline.frontends.server.client_options import check_options
+from draftline.frontends.server.client_options import check_options, with_defaults
 from draftline.frontends.server.scheduler import Lane
+from draftline.frontends.wire.terms import NO_RESUME_POINT
 from draftline.streaming.events import Event, Final
 from draftline.streaming.options import WHOLE_SEGMENT
 
 if TYPE_CHECKING:
     from draftline.frontends.server.service import Service
+    from draftline.streaming.session import Session
 
 MAX_BACKLOG_S = 30.0
 MAX_PENDING_FLUSHES = 16
 WORDLESS_S = 3.0
 """A resume point moves on through this much audio without words. Until then it stays at the last final."""
-HOTWORD_DUTY = 0.1
-"""The share of its time that one stream may spend on compiling hotword lists."""
+SET_UP_DUTY = 0.1
+"""The share of its time that one stream may spend on compiling hotword lists and enrolling voices."""
+SET_UP_CREDIT_S = 10.0
+"""The most time that it can save up for that."""
 
 
 @dataclass(eq=False, slots=True)
@@ -34,6 +41,7 @@ class Channel:
     resume_sample: int = 0
     index: int = 0
     """The number of its next final."""
+    resume_state: str = field(default="", repr=False)
     position_s: float = 0.0
     speaking: bool = False
     flushed: int = 0
@@ -56,7 +64,7 @@ class Stream:
         self._lanes: dict[Channel, Lane] = {}
         self._stepped = asyncio.Event()
         self._fan: FanOut | None = None
-        self._next_hotwords_at = 0.0
+        self._next_set_up_at = -math.inf
 
     async def open(self, sample_rate: int, asked: Mapping[str, Any], channels: Sequence[Channel]) -> None:
         """The audio must begin at the smallest of the channels' resume samples."""
@@ -65,10 +73,14 @@ class Stream:
         self.options = await asyncio.to_thread(check_options, recognizer, asked)
         self.is_file = self.options.chunk_frames == WHOLE_SEGMENT
         columns = {
-            channel.column: {"start_sample": channel.resume_sample, "first_index": channel.index}
+            channel.column: {
+                "start_sample": channel.resume_sample,
+                "first_index": channel.index,
+                "resume_state": channel.resume_state,
+            }
             for channel in channels
         }
-        fan = await asyncio.to_thread(FanOut, recognizer, sample_rate, columns, asked)
+        fan = await asyncio.to_thread(FanOut, recognizer, sample_rate, columns, with_defaults(asked))
         self.samples = fan.samples
         lanes = {}
         for channel in channels:
@@ -92,14 +104,14 @@ class Stream:
 
     async def push(self, block: Samples) -> None:
         """Queue [samples, channels], once there is room."""
-        await self._wait_for_room()
+        await self._wait_while(self._is_full)
         if self._fan and not self.ended:
             self._fan.push(block)
             self.samples = self._fan.samples
             self._wake()
 
     async def flush(self, only: Channel | None = None) -> None:
-        await self._wait_for_room()
+        await self._wait_while(self._is_full)
         self._push_flush("flush", only)
 
     def stall(self) -> None:
@@ -114,13 +126,20 @@ class Stream:
 
     async def set_hotwords(self, phrases: Any) -> None:
         self.options.updated({"hotwords": phrases})
-        await asyncio.sleep(self._next_hotwords_at - time.monotonic())
-        began = time.monotonic()
-        try:
-            for _, lane in self._open_lanes():
-                await asyncio.to_thread(lane.session.set_hotwords, phrases)
-        finally:
-            self._next_hotwords_at = began + (time.monotonic() - began) / HOTWORD_DUTY
+        await self._set_up(lambda session: session.set_hotwords(phrases))
+
+    async def add_voice(self, name: str, samples: ArrayLike, sample_rate: int) -> None:
+        """On every channel, after the audio so far. The channels' resume states then have the voice."""
+        await self._wait_while(lambda _, lane: lane.busy)
+        await self._set_up(lambda session: session.add_voice(name, samples, sample_rate))
+        # A stall may have begun a step, whose final would bring a state from before the voice.
+        await self._wait_while(lambda _, lane: lane.busy)
+        for channel, lane in self._open_lanes():
+            channel.resume_state = lane.session.resume_state
+
+    async def relabel(self, channel: Channel, finals: Sequence[Final]) -> list[Final]:
+        """With `diarize`, once it has finished: all of a channel's finals, with their voices told apart again."""
+        return await asyncio.to_thread(self._lanes[channel].session.relabel, finals)
 
     def close(self) -> None:
         """Let go of the sessions, whatever their state."""
@@ -131,6 +150,16 @@ class Stream:
 
     def _open_lanes(self) -> list[tuple[Channel, Lane]]:
         return [pair for pair in self._lanes.items() if not (self.ended or pair[1].session.finished)]
+
+    async def _set_up(self, change: Callable[["Session"], None]) -> None:
+        await asyncio.sleep(self._next_set_up_at - time.monotonic())
+        began = time.monotonic()
+        try:
+            for _, lane in self._open_lanes():
+                await asyncio.to_thread(change, lane.session)
+        finally:
+            spent_s = time.monotonic() - began
+            self._next_set_up_at = max(self._next_set_up_at, began - SET_UP_CREDIT_S) + spent_s / SET_UP_DUTY
 
     def _wake(self) -> None:
         for _, lane in self._open_lanes():
@@ -143,15 +172,15 @@ class Stream:
                 self._fan.flush(channel.column, reason)
         self._wake()
 
-    async def _wait_for_room(self) -> None:
-        while any(self._is_full(*pair) for pair in self._open_lanes()):
+    async def _wait_while(self, condition: Callable[[Channel, Lane], bool]) -> None:
+        while any(condition(*pair) for pair in self._open_lanes()):
             self._stepped.clear()
             await self._stepped.wait()
 
     @staticmethod
     def _is_full(channel: Channel, lane: Lane) -> bool:
         # A session that is waiting for more audio must get it, however much it holds.
-        return (lane.stepping or lane.due is not None) and (
+        return lane.busy and (
             lane.backlog_s > max(MAX_BACKLOG_S, lane.session.step_s)
             or len(channel.pending_flushes) >= MAX_PENDING_FLUSHES
         )
@@ -164,13 +193,14 @@ class Stream:
         done = [channel.pending_flushes.popleft() for _ in range(session.flushes_done - channel.flushes_seen)]
         channel.flushed, channel.stalled = channel.flushed + done.count("flush"), "stall" in done
         channel.flushes_seen = session.flushes_done
-        # The end may be a shutdown's, in mid-word, so a resume starts before the segment that it closed.
-        for final in (event for event in events if isinstance(event, Final) and event.reason != "end"):
-            channel.resume_sample, channel.index = final.resume_sample, final.index + 1
+        for event in events:
+            if isinstance(event, Final) and event.reason not in NO_RESUME_POINT:
+                channel.resume_sample, channel.index = event.resume_sample, event.index + 1
+                channel.resume_state = event.resume_state
         # Hours may pass with no final, and a client cannot keep all that audio for a resume.
         wordless_s = (session.resume_sample - channel.resume_sample) / self.sample_rate
         if wordless_s > WORDLESS_S and not channel.finished:
-            channel.resume_sample = session.resume_sample
+            channel.resume_sample, channel.resume_state = session.resume_sample, session.resume_state
         self._stepped.set()
         if self._listener:
             self._listener(channel, events, error)

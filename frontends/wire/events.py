@@ -13,6 +13,7 @@ class WireWord(Struct, omit_defaults=True):
     start: float
     end: float
     confidence: float
+    speaker: str | None = None
 
 
 class WireAlternative(Struct):
@@ -24,6 +25,9 @@ class WireSegment(Struct, kw_only=True, omit_defaults=True):
     """A final, without what only a live stream needs."""
 
     speaker: str | None = None
+    """The voice's label, or else the channel's name."""
+    channel: str | None = None
+    """The channel's name, where `speaker` is a voice's label."""
     start: float
     end: float
     text: str
@@ -33,7 +37,8 @@ class WireSegment(Struct, kw_only=True, omit_defaults=True):
     @classmethod
     def of(cls, final: Final, channel: str | None = None, **more: Any) -> Self:
         return cls(
-            speaker=channel,
+            speaker=final.speaker or channel,
+            channel=final.speaker and channel,
             start=_seconds(final.start),
             end=_seconds(final.end),
             text=final.text,
@@ -48,6 +53,11 @@ class WireFinal(WireSegment, tag="final", kw_only=True):
     reason: Reason
     resume_sample: int
     stats: Stats
+    resume_state: str = ""
+    """Only the server sets this: it can hold voice prints, which no transcript should."""
+
+    def __repr__(self) -> str:
+        return f"WireFinal({self.index})"
 
 
 class WirePartial(Struct, tag="partial", kw_only=True, omit_defaults=True):
@@ -96,6 +106,7 @@ def from_wire(message: WireEvent) -> tuple[Event, str | None]:
             words = _words(message.words)
             return Partial(message.index, words, message.corrected_words, message.audio_end), message.speaker
         case WireFinal():
+            voice = message.words[0].speaker
             final = Final(
                 index=message.index,
                 words=_words(message.words),
@@ -105,19 +116,27 @@ def from_wire(message: WireEvent) -> tuple[Event, str | None]:
                 resume_sample=message.resume_sample,
                 stats=message.stats,
                 alternatives=tuple(Alternative(_words(each.words)) for each in message.alternatives),
+                speaker=voice,
+                resume_state=message.resume_state,
             )
-            return final, message.speaker
+            return final, message.channel if voice else message.speaker
 
 
 def wire_words(words: Iterable[Word]) -> list[WireWord]:
     return [
-        WireWord(word.word, _seconds(word.start), _seconds(word.end), round(float(word.confidence), 4))
+        WireWord(
+            word.word,
+            _seconds(word.start),
+            _seconds(word.end),
+            round(float(word.confidence), 4),
+            word.speaker,
+        )
         for word in words
     ]
 
 
 def _words(words: Iterable[WireWord]) -> tuple[Word, ...]:
-    return tuple(Word(word.word, word.start, word.end, word.confidence) for word in words)
+    return tuple(Word(word.word, word.start, word.end, word.confidence, word.speaker) for word in words)
 
 
 def _seconds(time_s: float) -> float:

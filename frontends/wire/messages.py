@@ -13,13 +13,18 @@ from draftline.streaming.options import reject_unknown
 Count = Annotated[int, Meta(ge=0, lt=2**48)]
 
 
-class ResumePoint(Struct):
+class ResumePoint(Struct, omit_defaults=True):
     """Where one channel's recognition can be taken up again."""
 
-    speaker: str | None = None
+    speaker: str | None
     """The channel's name."""
-    sample: Count = 0
-    index: Count = 0
+    sample: Count
+    index: Count
+    state: str = ""
+
+    def __repr__(self) -> str:
+        """Without the state, which can hold voice prints."""
+        return f"ResumePoint({self.speaker!r}, {self.sample}, {self.index})"
 
 
 class Start(Struct, tag="start", omit_defaults=True):
@@ -38,6 +43,13 @@ class Flush(Struct, tag="flush"):
 class SetHotwords(Struct, tag="hotwords"):
     phrases: Any = None
     """Any value is let through, so that a bad list gets an answer and does not end the stream."""
+
+
+class AddVoice(Struct, tag="voice"):
+    name: str
+    audio: bytes
+    """Mono s16le, which JSON has as base64."""
+    sample_rate: int = 16_000
 
 
 class KeepAlive(Struct, tag="keepalive"):
@@ -62,8 +74,17 @@ class Flushed(Struct, tag="flushed"):
     pass
 
 
-class HotwordsAnswer(Struct, tag="hotwords"):
+class Answer(Struct):
     error: str | None
+    """Why the request was refused. The stream goes on."""
+
+
+class HotwordsAnswer(Answer, tag="hotwords"):
+    pass
+
+
+class VoiceAnswer(Answer, tag="voice"):
+    pass
 
 
 class Done(Struct, tag="done"):
@@ -75,11 +96,12 @@ class Failure(Struct, tag="error"):
     message: str
 
 
-ClientMessage = Start | Flush | SetHotwords | KeepAlive | End
-ServerMessage = Ready | WireEvent | Progress | Flushed | HotwordsAnswer | Done | Failure
+ClientMessage = Start | Flush | SetHotwords | AddVoice | KeepAlive | End
+ServerMessage = Ready | WireEvent | Progress | Flushed | HotwordsAnswer | VoiceAnswer | Done | Failure
 
 _FROM_CLIENT = {kind.__struct_config__.tag: kind for kind in get_args(ClientMessage)}
 _FROM_SERVER = {kind.__struct_config__.tag: kind for kind in get_args(ServerMessage)}
+_ORIGIN = {"speaker": None, "sample": 0, "index": 0}
 _ENCODER = msgspec.json.Encoder(enc_hook=lambda numpy_scalar: numpy_scalar.item())
 
 
@@ -95,7 +117,7 @@ def client_message(fields: Mapping[str, Any]) -> ClientMessage:
     if kind is Start:
         reject_unknown(fields, ("type", *Start.__struct_fields__), "key")
         if isinstance(points := given.get("resume"), list):
-            given["resume"] = [_given(point) if isinstance(point, dict) else point for point in points]
+            given["resume"] = [_ORIGIN | _given(each) if isinstance(each, dict) else each for each in points]
     try:
         message: ClientMessage = msgspec.convert(given, kind)
     except msgspec.ValidationError as error:

@@ -11,6 +11,9 @@ STREAM_PATH = "/v1/stream"
 TOKEN_VARIABLE = "DRAFTLINE_TOKEN"
 HEARTBEAT_S = 5.0
 """Neither side of our protocol stays silent for longer. Pings would wait behind queued audio."""
+NO_RESUME_POINT = ("speaker", "end")
+"""The reasons of finals that give none. A change of speaker is inside a segment, which must be heard whole to
+get the same labels. The end may be a shutdown's, in mid-word."""
 
 Code = Literal[
     "bad_message",

@@ -46,7 +46,7 @@ FROM_SERVER = {
         "m", None, {"beam": 1}
     ),
     '{"type": "progress", "resume": [{"speaker": null, "sample": 0, "index": 0}]}': wire.Progress(
-        [wire.ResumePoint()]
+        [wire.ResumePoint(None, 0, 0)]
     ),
     '{"type": "flushed"}': wire.Flushed(),
     '{"type": "hotwords", "error": null}': wire.HotwordsAnswer(None),
@@ -87,7 +87,7 @@ def test_the_clients_messages(text, message):
 
 def test_a_client_may_write_null_for_a_default_and_add_keys_after_the_start():
     start = {"type": "start", "sample_rate": None, "options": None, "resume": [{"sample": None, "note": 1}]}
-    assert wire.client_message(start) == wire.Start(resume=[wire.ResumePoint()])
+    assert wire.client_message(start) == wire.Start(resume=[wire.ResumePoint(None, 0, 0)])
     assert wire.client_message({"type": "flush", "id": 7}) == wire.Flush()
 
 

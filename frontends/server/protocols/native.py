@@ -4,18 +4,20 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from starlette.websockets import WebSocket
 
 from draftline.frontends.recognition.channels import Column, labelled_columns
 from draftline.frontends.server.connection import Connection, close_code
 from draftline.frontends.server.pcm import Pcm
 from draftline.frontends.server.service import Service
+from draftline.frontends.server.settings import MIB
 from draftline.frontends.server.stream import Channel
 from draftline.frontends.wire import messages as wire
-from draftline.frontends.wire.events import to_wire
+from draftline.frontends.wire.events import WireFinal, to_wire
 from draftline.frontends.wire.terms import HEARTBEAT_S, ServerError
-from draftline.streaming.errors import OptionError
-from draftline.streaming.events import Event, Partial
+from draftline.streaming.errors import AudioError, OptionError
+from draftline.streaming.events import Event, Final, Partial
 from draftline.streaming.options import OPTION_NAMES
 
 MAX_NAME_CHARACTERS = 100
@@ -23,6 +25,8 @@ MAX_NAME_CHARACTERS = 100
 
 class Native(Connection):
     protocol = "native"
+    max_text_characters = 3 * MIB // 2
+    """Room for all of a voice's recording that is used: 30 s, at 16 kHz."""
 
     def __init__(self, service: Service, socket: WebSocket) -> None:
         super().__init__(service, socket)
@@ -53,13 +57,17 @@ class Native(Connection):
                 await self.stream.flush()
             case wire.SetHotwords():
                 await self._set_hotwords(request.phrases)
+            case wire.AddVoice():
+                await self._add_voice(request)
             case wire.End():
                 self.end()
 
     def on_events(self, channel: Channel, events: list[Event]) -> None:
         for event in events:
-            key = channel if isinstance(event, Partial) else None
-            self.outbox.put(to_wire(event, self._names[channel.column]), key)
+            message = to_wire(event, self._names[channel.column])
+            if isinstance(event, Final) and isinstance(message, WireFinal):
+                message.resume_state = event.resume_state
+            self.outbox.put(message, channel if isinstance(event, Partial) else None)
         while self._flushed < min(each.flushed for each in self.stream.channels):
             self._flushed += 1
             self.outbox.put(wire.Flushed())
@@ -93,15 +101,28 @@ class Native(Connection):
         else:
             self.outbox.put(wire.HotwordsAnswer(None))
 
-    def _report_progress(self) -> None:
+    async def _add_voice(self, voice: wire.AddVoice) -> None:
+        try:
+            samples = np.frombuffer(voice.audio, "<i2", len(voice.audio) // 2)
+            await self.stream.add_voice(voice.name, samples, voice.sample_rate)
+        except (OptionError, AudioError) as error:
+            self.outbox.put(wire.VoiceAnswer(str(error)))
+        else:
+            # Nothing may replace this one: a client that has the answer must have the state with the voice.
+            self._report_progress(key=None)
+            self.outbox.put(wire.VoiceAnswer(None))
+
+    def _report_progress(self, key: str | None = "progress") -> None:
         if self._heartbeat:
             self._heartbeat.cancel()
         self._heartbeat = asyncio.get_running_loop().call_later(HEARTBEAT_S, self._report_progress)
         points = [
-            wire.ResumePoint(self._names[channel.column], channel.resume_sample, channel.index)
+            wire.ResumePoint(
+                self._names[channel.column], channel.resume_sample, channel.index, channel.resume_state
+            )
             for channel in self.stream.channels
         ]
-        self.outbox.put(wire.Progress(points), "progress")
+        self.outbox.put(wire.Progress(points), key)
 
 
 def _columns(names: int | list[str]) -> tuple[int, dict[Column, str | None]]:
@@ -122,5 +143,5 @@ def _channels(names: Mapping[Column, str | None], points: Sequence[wire.ResumePo
     for point in points:
         if not (channel := unplaced.pop(point.speaker or None, None)):
             raise ServerError("bad_message", "resume has one {speaker, sample, index} for each channel")
-        channel.resume_sample, channel.index = point.sample, point.index
+        channel.resume_sample, channel.index, channel.resume_state = point.sample, point.index, point.state
     return list(channels.values())
