@@ -16,7 +16,7 @@ from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocket
 
 from draftline.frontends.server.bodies import BodyLimits
-from draftline.frontends.server.client_options import features, languages
+from draftline.frontends.server.client_options import features
 from draftline.frontends.server.connection import Connection
 from draftline.frontends.server.exports import EXPORT_PATH, Exports
 from draftline.frontends.server.guard import Guard
@@ -62,7 +62,7 @@ def create_app(recognizer: "Recognizer", settings: Settings | None = None) -> St
         return JSONResponse(
             {
                 "model": recognizer.family.name,
-                "languages": languages(recognizer),
+                "languages": list(recognizer.family.languages),
                 "features": features(recognizer),
                 "max_upload_bytes": service.settings.max_upload_bytes,
             }

@@ -40,13 +40,11 @@ def check_options(recognizer: "Recognizer", asked: Mapping[str, Any]) -> Options
     return options
 
 
-def languages(recognizer: "Recognizer") -> list[str]:
-    return list(filter(None, [recognizer.family.language]))
-
-
 def features(recognizer: "Recognizer") -> list[str]:
     """The options that not every server lets a client turn on, where this one does."""
-    return [name for name in ("diarize", "translate", "turns") if _allows(recognizer, name)]
+    # A model that knows only English accepts `translate`, and does nothing.
+    names = ("diarize", "translate", "turns") if recognizer.family.languages[1:] else ("diarize", "turns")
+    return [name for name in names if _allows(recognizer, name)]
 
 
 def _allows(recognizer: "Recognizer", name: str) -> bool:

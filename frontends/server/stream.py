@@ -138,7 +138,7 @@ class Stream:
             channel.resume_state = lane.session.resume_state
 
     async def relabel(self, channel: Channel, finals: Sequence[Final]) -> list[Final]:
-        """With `diarize`, once it has finished: all of a channel's finals, with their voices told apart again."""
+        """With `diarize`, once it has finished: all of a channel's finals, labelled again."""
         return await asyncio.to_thread(self._lanes[channel].session.relabel, finals)
 
     def close(self) -> None:

@@ -30,6 +30,7 @@ class WireSegment(Struct, kw_only=True, omit_defaults=True):
     """The channel's name, where `speaker` is a voice's label."""
     start: float
     end: float
+    language: str | None = None
     text: str
     words: list[WireWord]
     alternatives: list[WireAlternative] = []
@@ -41,6 +42,7 @@ class WireSegment(Struct, kw_only=True, omit_defaults=True):
             channel=final.speaker and channel,
             start=_seconds(final.start),
             end=_seconds(final.end),
+            language=final.language,
             text=final.text,
             words=wire_words(final.words),
             alternatives=[WireAlternative(each.text, wire_words(each.words)) for each in final.alternatives],
@@ -116,6 +118,7 @@ def from_wire(message: WireEvent) -> tuple[Event, str | None]:
                 resume_sample=message.resume_sample,
                 stats=message.stats,
                 alternatives=tuple(Alternative(_words(each.words)) for each in message.alternatives),
+                language=message.language,
                 speaker=voice,
                 resume_state=message.resume_state,
             )

@@ -127,8 +127,8 @@ def test_an_abandoned_upload_stops_and_is_freed(small_server, mandarin, gate, st
 def test_an_upload_that_outlasts_the_drain_is_told_so(small, mandarin, gate, monkeypatch, finals_first):
     form = {"files": {"file": wav(spaced(mandarin * 3))}, "data": {"stream": str(finals_first)}}
     if finals_first:
-        final = Session.final
-        monkeypatch.setattr(Session, "final", lambda *arguments: gate.clear() or final(*arguments))
+        finals = Session.finals
+        monkeypatch.setattr(Session, "finals", lambda *arguments: gate.clear() or finals(*arguments))
         gate.set()
     with running(small, drain_s=0.1) as server:
         request = httpx.Request("POST", f"{server.http}/v1/audio/transcriptions", **form)

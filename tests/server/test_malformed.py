@@ -49,7 +49,9 @@ def nothing_is_kept(small_server):
     small_server.wait_until_empty()
 
 
-resume_points = st.lists(st.dictionaries(st.sampled_from(["speaker", "sample", "index"]), values), max_size=2)
+resume_points = st.lists(
+    st.dictionaries(st.sampled_from(["speaker", "sample", "index", "state"]), values), max_size=2
+)
 options = st.dictionaries(st.sampled_from(OPTION_NAMES), values, max_size=2)
 
 
@@ -59,7 +61,8 @@ options = st.dictionaries(st.sampled_from(OPTION_NAMES), values, max_size=2)
         objects("type", ["start"], options=options)
         | objects("type", ["start"], channels=values, resume=resume_points | values)
         | objects("type", ["start"], sample_rate=values, encoding=values | st.just("f32le")),
-        objects("type", ["flush", "hotwords", "keepalive", "end", 1], phrases=values),
+        objects("type", ["flush", "hotwords", "keepalive", "end", 1], phrases=values)
+        | objects("type", ["voice"], name=strings, audio=st.just("AAAA") | values, sample_rate=scalars),
     )
 )
 @example(["[" * 100_000])

@@ -1,6 +1,7 @@
 """Our protocol's messages, exactly as the first release wrote them."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -83,6 +84,15 @@ def test_the_servers_messages(text, message):
 def test_the_clients_messages(text, message):
     assert json.loads(wire.encode(message)) == json.loads(text)
     assert wire.client_message(json.loads(text)) == message
+
+
+@pytest.mark.parametrize("channel", [None, "Room"])
+def test_a_voice_and_a_language_come_back_and_the_resume_state_is_left_to_the_server(channel):
+    final = Final(0, (replace(HI, speaker="2"),), 0.1, 0.42, "speaker", 9, language="de", speaker="2")
+    text = wire.encode(to_wire(replace(final, resume_state="prints"), channel))
+    assert from_wire(wire.server_message(text)) == (final, channel)
+    assert (json.loads(text)["speaker"], json.loads(text).get("channel")) == ("2", channel)
+    assert "prints" not in text + repr(wire.Start(resume=[wire.ResumePoint(None, 0, 0, "prints")]))
 
 
 def test_a_client_may_write_null_for_a_default_and_add_keys_after_the_start():

@@ -90,8 +90,16 @@ class Native(Connection):
         family = self.service.recognizer.family
         # The server's own hotwords may be the names of other people.
         options = {name: self.stream.options.get(name) for name in OPTION_NAMES if name != "hotwords"}
-        self.outbox.put(wire.Ready(family.name, family.language, options))
+        self.outbox.put(wire.Ready(family.name, self._expected_language(), options))
         self._heartbeat = asyncio.get_running_loop().call_later(HEARTBEAT_S, self._report_progress)
+
+    def _expected_language(self) -> str | None:
+        """That of the text, until a final says otherwise."""
+        family, options = self.service.recognizer.family, self.stream.options
+        candidates = ["en"] if options.translate else family.candidates(options)
+        if len(candidates) == 1:
+            return candidates[0]
+        return family.language if family.language in candidates else None
 
     async def _set_hotwords(self, phrases: Any) -> None:
         try:
