@@ -33,7 +33,7 @@ from tests.support import manifest, read_audio, shared
 def readers():
     rows = manifest("read-clean")
     return [
-        [read_audio(row["audio"])[8_000:64_000] for row in rows if row["speaker"] == n] for n in ("1272", "1988")
+        [read_audio(row["audio"])[:64_000] for row in rows if row["speaker"] == n] for n in ("1272", "1988")
     ]
 
 
@@ -41,7 +41,7 @@ def readers():
 def meeting(readers):
     """The second part begins with the second voice, which a server that had forgotten would call 1."""
     him, her = readers
-    return spaced([spaced([him[0], her[0]], 0.2), silence(0)]), spaced([spaced([her[1], him[1]], 0.2)])
+    return spaced([him[0], her[0], silence(0)]), spaced([her[1], him[1]])
 
 
 @pytest.fixture(scope="module")
@@ -105,10 +105,11 @@ def test_a_killed_server_resumes_with_the_same_labels(diarizing, readers, meetin
     assert labels(found) == labels(alone(diarizing, np.concatenate(meeting)))
 
 
-def test_a_shutdown_inside_a_split_segment_repeats_nothing_and_keeps_an_enrolled_name(
-    diarizing, readers, meeting
-):
-    audio, voice = meeting[1], spaced([readers[0][2]])
+def test_a_shutdown_inside_a_split_segment_repeats_nothing_and_keeps_an_enrolled_name(recognizer, readers):
+    """With real words, since a segment is parted between phrases."""
+    diarizing = with_speakers(recognizer, diarize=True, partials=False, silence_ms=1500)
+    him, her = readers
+    audio, voice = spaced([her[1], him[1]], 0.2), spaced([him[2]])
 
     async def talk(servers):
         first = await asyncio.to_thread(servers.enter_context, running(diarizing, stall_s=600))
