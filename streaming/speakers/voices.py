@@ -40,10 +40,10 @@ _TELEPHONE = 0.08
 _EXPECTED = 0.1
 """What is conceded when one more person is expected."""
 _SETTLING = 0.08
-"""What more is asked as the known voices go on: newcomers grow rarer, and odd moments add up."""
+"""What more is asked of little speech beside much: it is likelier to be someone's odd moment."""
 
 _COSINE_ERROR = 0.15
-_SETTLING_S = 10.0
+_SETTLING_RATIO = 7.0
 _UNNUMBERED = "0"
 """A newcomer's name until the order in which a segment's newcomers speak is known."""
 _ENROLLED_S = 6.0
@@ -54,8 +54,8 @@ def distinct(voice: Voice, others: Sequence[Voice], fewest: int, *, telephone: b
     """`voice` is surely none of `others`, at least one."""
     # Whoever asks for labels expects a second voice.
     bar = _DISTINCT + _TELEPHONE * telephone + _EXPECTED * ((len(others) == 1) + (len(others) == fewest - 1))
-    each_s = min(sum(other.seconds for other in others) / len(others), MAX_VOICE_S)
-    bar -= _SETTLING * math.log1p(each_s / _SETTLING_S)
+    each_s = sum(other.seconds for other in others) / len(others)
+    bar -= _SETTLING * math.log1p(each_s / (_SETTLING_RATIO * voice.seconds))
     return voice.seconds >= TELLING_S and all(likeness(voice, each, _COSINE_ERROR) < bar for each in others)
 
 
