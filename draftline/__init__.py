@@ -27,7 +27,9 @@ if TYPE_CHECKING:
     from draftline.streaming.events import Event as Event
     from draftline.streaming.events import Final as Final
     from draftline.streaming.events import Partial as Partial
+    from draftline.streaming.events import SpeechStart as SpeechStart
     from draftline.streaming.events import Stats as Stats
+    from draftline.streaming.events import TurnEnd as TurnEnd
     from draftline.streaming.events import Word as Word
     from draftline.streaming.options import Options as Options
     from draftline.streaming.recognizer import Recognizer as Recognizer
@@ -49,7 +51,16 @@ _NAMES = {
     "frontends.wire.terms": ["ServerError"],
     "streaming.engine": ["Engine"],
     "streaming.errors": ["AudioError", "DraftlineError", "ModelError", "OptionError"],
-    "streaming.events": ["Alternative", "Event", "Final", "Partial", "Stats", "Word"],
+    "streaming.events": [
+        "Alternative",
+        "Event",
+        "Final",
+        "Partial",
+        "SpeechStart",
+        "Stats",
+        "TurnEnd",
+        "Word",
+    ],
     "streaming.options": ["Options"],
     "streaming.recognizer": ["Recognizer"],
     "streaming.session": ["Session"],

@@ -54,7 +54,7 @@ def _step(
 
     for session in events:
         if session.error is None:
-            events[session] += session.partial()
+            events[session] = session.with_turns(events[session]) + session.partial()
     return events
 
 

@@ -108,4 +108,25 @@ class Final:
         return join_words(word.word for word in self.words)
 
 
+@dataclass(frozen=True, slots=True)
+class SpeechStart:
+    """Someone has begun to speak. A `TurnEnd` always follows."""
+
+    audio_end: float
+    """How much of the stream it took to tell."""
+    start: float
+
+
+@dataclass(frozen=True, slots=True)
+class TurnEnd:
+    """The speaker has finished. It follows the turn's last final."""
+
+    audio_end: float
+    """How much of the stream it took to tell."""
+    text: str
+    """All of the turn's finals. It is empty if the sound held no words after all."""
+
+
 Event = Partial | Final
+TurnEvent = SpeechStart | TurnEnd
+"""With the option `turns`, a session gives these among its events."""

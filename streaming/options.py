@@ -76,6 +76,11 @@ class Options(Struct, frozen=True, kw_only=True):
     """The pause that ends a segment even in mid-sentence."""
     max_segment_s: Annotated[float, Meta(ge=3, le=120)] = 15.0
 
+    turns: bool = False
+    """Also give `SpeechStart` and `TurnEnd`, and end a segment when its turn ends."""
+    turn_patience: Annotated[float, Meta(ge=0.25, le=8)] = 1.0
+    """Multiplies the pause that ends a turn: more cuts fewer speakers off, and answers later."""
+
     beam: Annotated[int, Meta(ge=1, le=32)] = 1
     nbest: Annotated[int, Meta(ge=1, le=32)] = 1
     ctc_weight: Annotated[float, Meta(ge=0, le=1)] = 0.0
@@ -120,6 +125,8 @@ class Options(Struct, frozen=True, kw_only=True):
             structs.force_setattr(self, name, _converted(name, getattr(self, name), kind))
         if self.chunk_frames == 0:
             raise OptionError("chunk_frames must be positive, or -1 for whole segments")
+        if self.turns and not self.endpointing:
+            raise OptionError("turns needs endpointing, which is off")
         if self.min_speakers > self.max_speakers:
             raise OptionError(f"min_speakers, {self.min_speakers}, is over max_speakers, {self.max_speakers}")
 

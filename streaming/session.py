@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, cast
 
 from numpy.typing import ArrayLike
 
@@ -20,6 +20,8 @@ from draftline.streaming.segments.inlet import Inlet
 from draftline.streaming.segments.segmenter import Closed, Segmenter
 from draftline.streaming.speakers.diarizer import Diarizer
 from draftline.streaming.speakers.heard import Heard
+from draftline.streaming.turns.expectation import Expected, expectation
+from draftline.streaming.turns.segmenter import TurnSegmenter
 
 
 class Session:
@@ -49,7 +51,8 @@ class Session:
         self._advance = advance
         self._family = family
         self._inlet = Inlet(sample_rate, family.clock.sample_rate)
-        self._segmenter = Segmenter(family.serving(options), options, state.languages)
+        segmenter = TurnSegmenter if options.turns else Segmenter
+        self._segmenter = segmenter(family.serving(options), options, state.languages)
         self._diarizer: Diarizer | None = None
         if speaker_network:
             rates = sample_rate, family.clock.sample_rate
@@ -143,6 +146,15 @@ class Session:
             raise OptionError("this session does not tell speakers apart: turn on diarize")
         return self._diarizer
 
+    def expect(self, what: Expected, *, count: int | None = None) -> None:
+        """Say what the next turn should be: "digits" (`count` of them), "yes_no", or one of some phrases.
+
+        It holds until a turn with words has ended. None withdraws it.
+        """
+        if not isinstance(self._segmenter, TurnSegmenter):
+            raise OptionError("expect needs the option turns")
+        self._segmenter.expect(expectation(what, count))
+
     def _drain(self) -> list[Event]:
         events: list[Event] = []
         while self.ready:
@@ -205,6 +217,13 @@ class Session:
         self._shown = ([], 0)
         state = self._state(closed.recent)
         return [replace(final, resume_state=state) for final in finals]
+
+    def with_turns(self, events: list[Event]) -> list[Event]:
+        """A step's finals, with its turn events in their places."""
+        if not isinstance(self._segmenter, TurnSegmenter):
+            return events
+        finals = [event for event in events if isinstance(event, Final)]
+        return cast(list[Event], [*self._segmenter.marks.among(finals, self._seconds, self._stream_sample)])
 
     def partial(self) -> list[Partial]:
         """The open segment's words, if they have changed."""

@@ -111,7 +111,7 @@ class Segmenter:
             self._forget_before(lead_in)
             self.segment = open_segment(self._family, self.options, self.recent, self.kept_from)
         segment = self.segment
-        segment.use(self.options)
+        segment.use(self._segment_options())
         length = self.position - segment.start
         segment.activity.hear(probability, length)
         if segment.chunks and segment.chunks.next_chunk <= length:
@@ -120,6 +120,9 @@ class Segmenter:
             yield from self._consider_pause(segment)
         if self.segment and length + self._window > self.options.max_segment_s * self._rate:
             yield from self._close(segment, (yield from self._cut(segment)), "length")
+
+    def _segment_options(self) -> Options:
+        return self.options
 
     def _pause(self, segment: Segment) -> int:
         return self.position - segment.start - segment.heard_until
@@ -176,7 +179,7 @@ class Segmenter:
 
     def _close(self, segment: Segment, end: int, reason: Reason) -> Task[None]:
         """Its language is chosen now, as the next segment's choice leans on it. The rest can wait."""
-        segment.use(self.options)
+        segment.use(self._segment_options())
         samples = self.heard(segment, end).copy()
         while (length := (yield from segment.identify(samples))) < len(samples):
             samples, reason = samples[:length], "pause"

@@ -1,0 +1,1 @@
+"""When a speaker starts, and when it is the listener's turn."""
