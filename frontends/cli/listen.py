@@ -12,7 +12,7 @@ from draftline.frontends.audio.microphone import Microphone
 from draftline.frontends.cli.outputs import file_sink, format_of
 from draftline.frontends.console.flags import add_model_arguments, add_stream_arguments, load_follower
 from draftline.frontends.console.screen import Screen
-from draftline.frontends.console.terminal import on_signals, report, stop_then_interrupt
+from draftline.frontends.console.terminal import on_signals, printable, report, stop_then_interrupt
 from draftline.frontends.transcripts.speakers import Spoken
 from draftline.frontends.transcripts.writers import WRITERS, Writer
 from draftline.streaming.errors import OptionError
@@ -108,4 +108,6 @@ def _print_devices() -> None:
     for device in input_devices():
         number = "" if device.pulse_source else device.index
         default = ", the default" if device.is_default else ""
-        print(f"{number:>3}  {device.name} ({device.sample_rate} Hz, {device.channels} channels{default})")
+        print(
+            f"{number:>3}  {printable(device.name)} ({device.sample_rate} Hz, {device.channels} channels{default})"
+        )

@@ -9,7 +9,7 @@ from importlib import import_module
 from importlib.metadata import version
 from typing import NoReturn
 
-from draftline.frontends.console.terminal import report
+from draftline.frontends.console.terminal import printable, report
 from draftline.streaming.errors import DraftlineError
 
 COMMANDS = {
@@ -26,7 +26,7 @@ BROKEN_PIPE = 141
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         # A screenful of usage would bury the message.
-        self.exit(2, f"{self.prog}: {message}\nSee `{self.prog} --help`.\n")
+        self.exit(2, f"{self.prog}: {printable(message)}\nSee `{self.prog} --help`.\n")
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:

@@ -6,6 +6,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
 
+from draftline.frontends.console.terminal import printable
+from draftline.frontends.recognition.ledger import Ledger
 from draftline.frontends.recognition.recordings import Recording, Update
 from draftline.frontends.transcripts.writers import WRITERS, Sink, Writer
 from draftline.streaming.errors import OptionError
@@ -65,7 +67,7 @@ class JoinedOutput(Output):
         if isinstance(self._target, Path):
             self._target = self._files.enter_context(file_sink(self._target, "w" if self._overwrite else "x"))
         if self._headings:
-            self._target(f"{self._gap}==> {recording.name} <==\n")
+            self._target(f"{self._gap}==> {printable(recording.name)} <==\n")
             self._gap = "\n"
         return self._target
 
@@ -73,8 +75,9 @@ class JoinedOutput(Output):
 class FolderOutput(Output):
     """A transcript gets its name only once it is whole, so a second run can tell what is missing."""
 
-    def __init__(self, form: str, paths: Mapping[Recording, Path]) -> None:
+    def __init__(self, form: str, paths: Mapping[Recording, Path], ledger: Ledger) -> None:
         super().__init__(form)
+        self._ledger = ledger
         self._paths = paths
 
     def _open(self, recording: Recording) -> Sink:
@@ -83,6 +86,7 @@ class FolderOutput(Output):
     def _finish(self, update: Update) -> None:
         self._files.close()
         if not update.problem:
+            self._ledger.record(update.recording, self._paths[update.recording])
             self._unfinished(update.recording).replace(self._paths[update.recording])
 
     def _unfinished(self, recording: Recording) -> Path:

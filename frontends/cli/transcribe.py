@@ -3,12 +3,12 @@
 import argparse
 import os
 import signal
-import sys
 from collections.abc import Iterator, Sequence
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
+from draftline.frontends.audio.sources import is_pipe
 from draftline.frontends.cli.outputs import FolderOutput, JoinedOutput, Output, format_of
 from draftline.frontends.cluster.flags import add_ray_arguments, wants_ray
 from draftline.frontends.console.flags import (
@@ -17,10 +17,12 @@ from draftline.frontends.console.flags import (
     file_options,
     load_follower,
     load_recognizer,
+    track_choice,
 )
 from draftline.frontends.console.screen import Screen
 from draftline.frontends.console.terminal import on_signals, report, stop_then_interrupt
 from draftline.frontends.recognition.archive import find_recordings, transcript_paths
+from draftline.frontends.recognition.ledger import Ledger, name_key
 from draftline.frontends.recognition.recordings import (
     Recording,
     Update,
@@ -38,6 +40,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace transcripts that exist")
     parser.add_argument("--realtime", action="store_true", help="live captions, paced like a microphone")
     parser.add_argument("--partials", action="store_true", help="live captions, as fast as the audio comes")
+    parser.add_argument(
+        "--tracks",
+        type=track_choice,
+        metavar="N,...|NAME,...",
+        help="the sound tracks to hear, from 1, or a speaker's name for each (default: all but translations)",
+    )
     add_stream_arguments(parser)
     add_ray_arguments(parser)
     add_model_arguments(parser)
@@ -46,19 +54,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if wants_ray(args) and (args.realtime or args.partials or args.server):
         raise OptionError("--ray is for archives: it does not go with --realtime, --partials or --server")
+    if args.tracks and any(args.tracks.values()):
+        if args.channels:
+            raise OptionError("name the speakers with --tracks or with --channels, not with both")
+        args.channels = list(args.tracks.values())
     screen = Screen()
     recordings, output = plan_output(args, screen)
     if not recordings:
         return 0
     stop = Event()
     updates = _recognise(args, recordings, output, stop)
-    gently = stop_then_interrupt(partial(_stop_reading, stop))
+    gently = stop_then_interrupt(stop.set)
     on_signal = gently if _is_stream(args, recordings) else signal.default_int_handler
     finished = failed = 0
     with on_signals(on_signal, signal.SIGINT, signal.SIGTERM), screen, output:
         for update in updates:
             screen.caption(update.events)
             output.write(update)
+            if update.choice:
+                report(f"{update.choice}; see --tracks")
             if update.problem:
                 report(update.problem)
                 failed += 1
@@ -78,17 +92,11 @@ def run(args: argparse.Namespace) -> int:
 
 def plan_output(args: argparse.Namespace, screen: Screen) -> tuple[list[Recording], Output]:
     """The recordings that still need a transcript, and where they go. Refusals come before any work."""
-    found = find_recordings(args.files)
+    found = _find(args)
     several = len(found) > 1
     target = None if args.output in (None, "-") else Path(args.output)
     if target and _means_folder(args.output, several or Path(args.files[0]).is_dir()):
-        form = args.format or "text"
-        paths = transcript_paths(found, target, WRITERS[form].suffix)
-        missing = [recording for recording, path in paths.items() if args.overwrite or not path.exists()]
-        if len(missing) < len(paths):
-            report(f"kept {len(paths) - len(missing)} transcript(s) in {target}; see --overwrite")
-        target.mkdir(parents=True, exist_ok=True)
-        return missing, FolderOutput(form, paths)
+        return _plan_folder(args, found, target)
 
     form = args.format or format_of(target) or "text"
     if several and form in ("srt", "vtt"):
@@ -101,6 +109,36 @@ def plan_output(args: argparse.Namespace, screen: Screen) -> tuple[list[Recordin
     # A device or a named pipe exists, but holds nothing to lose.
     overwrite = bool(target and target.exists())
     return list(found), JoinedOutput(form, target or screen.write, headings=several, overwrite=overwrite)
+
+
+def _find(args: argparse.Namespace) -> dict[Recording, Path]:
+    passed_over: list[Path] = []
+    found = find_recordings(args.files, passed_over)
+    if passed_over:
+        report(f"passed over {len(passed_over)} file(s) with no audio extension, such as {passed_over[0]}")
+    if not args.tracks:
+        return found
+    tracks, by_track = tuple(args.tracks), any(args.tracks.values())
+    return {replace(each, tracks=tracks, by_track=by_track): path for each, path in found.items()}
+
+
+def _plan_folder(
+    args: argparse.Namespace, found: dict[Recording, Path], folder: Path
+) -> tuple[list[Recording], Output]:
+    form, ledger = args.format or "text", Ledger(folder)
+    paths = transcript_paths(found, folder, WRITERS[form].suffix)
+    taken = set(map(name_key, paths.values()))
+    for recording, usual in paths.items():
+        path = ledger.place(recording, usual, taken)
+        if path != usual and not (args.overwrite and not path.exists()):
+            paths[recording] = path
+            taken.add(name_key(path))
+            report(f"{usual} is the transcript of another recording, so {recording.name} has {path.name}")
+    missing = [recording for recording, path in paths.items() if args.overwrite or not path.exists()]
+    if len(missing) < len(paths):
+        report(f"kept {len(paths) - len(missing)} transcript(s) in {folder}; see --overwrite")
+    folder.mkdir(parents=True, exist_ok=True)
+    return missing, FolderOutput(form, paths, ledger)
 
 
 def _means_folder(output: str, several: bool) -> bool:
@@ -126,15 +164,7 @@ def _recognise(
 
 def _is_stream(args: argparse.Namespace, recordings: Sequence[Recording]) -> bool:
     """Audio that may be live. It is not held back for a batch, and what was read outlasts a Ctrl-C."""
-    sources = (recording.source for recording in recordings)
-    pipes = (s.is_fifo() if isinstance(s, Path) else not sys.stdin.seekable() for s in sources)
-    return args.realtime or args.partials or any(pipes)
-
-
-def _stop_reading(stop: Event) -> None:
-    stop.set()
-    # A read that waits on an idle pipe is retried after the signal, and must then find the end.
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    return args.realtime or args.partials or any(is_pipe(recording.source) for recording in recordings)
 
 
 def _share_done(update: Update, finished: int, total: int) -> float | None:

@@ -175,6 +175,13 @@ def speaker_names(text: str) -> list[str]:
     return names
 
 
+def track_choice(text: str) -> dict[int, str]:
+    """Each track's number, and its speaker's name or an empty one."""
+    if all(part.isdecimal() for part in comma_separated(text)):
+        return dict.fromkeys(map(positive_int, comma_separated(text)), "")
+    return {number: name for number, name in enumerate(speaker_names(text), 1) if name}
+
+
 def positive_int(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"expected a whole number above 0, not {text!r}")

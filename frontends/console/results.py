@@ -3,11 +3,13 @@
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.table import Table
 
+from draftline.frontends.console.terminal import printable
 from draftline.streaming.errors import OptionError
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
@@ -27,8 +29,15 @@ def prepare_files(data: Path | None, plot: Path | None, *, overwrite: bool) -> N
         path.parent.mkdir(parents=True, exist_ok=True)
 
 
+class _PlainTable(Table):
+    """Its cells may hold the names of users' files."""
+
+    def add_row(self, *cells: RenderableType | None, **style: Any) -> None:
+        super().add_row(*(printable(cell) if isinstance(cell, str) else cell for cell in cells), **style)
+
+
 def new_table(*headings: str) -> Table:
-    return Table(*headings, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    return _PlainTable(*headings, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
 
 
 def show_table(table: Table) -> None:

@@ -9,6 +9,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Column
 from rich.text import Text
 
+from draftline.frontends.console.terminal import printable
 from draftline.frontends.transcripts.speakers import Spoken
 from draftline.frontends.transcripts.writers import speaker_label
 from draftline.streaming.events import Partial
@@ -72,7 +73,9 @@ class Screen:
     def progress(self, description: str, share: float | None) -> None:
         """Show the bar. Without a share it only moves."""
         total = None if share is None else 1.0
-        self._progress.update(self._task, description=description, total=total, completed=share, visible=True)
+        self._progress.update(
+            self._task, description=printable(description), total=total, completed=share, visible=True
+        )
         self._draw()
 
     def _draw(self) -> None:

@@ -1,6 +1,7 @@
 """Test sets: our JSON Lines manifests, WeNet's `data.list`, and Kaldi's `wav.scp` with `text`."""
 
 import json
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -131,4 +132,15 @@ def _find_audio(name: str, manifest: Path, where: str) -> Path:
         for candidate in (manifest.parent / spelling, Path(spelling)):
             if candidate.is_file():
                 return candidate
+    for folder in (manifest.parent, Path()):
+        if (candidate := _respelled(folder, Path(name.replace("\\", "/")))).is_file():
+            return candidate
     raise ManifestError(f"{where}: there is no audio file {name!r}")
+
+
+def _respelled(folder: Path, path: Path) -> Path:
+    """With each accent as the disk has it: macOS stores a letter and its accent apart, and others as one."""
+    for part in path.parts:
+        spellings = (folder / unicodedata.normalize(form, part) for form in ("NFC", "NFD"))
+        folder = next((each for each in (folder / part, *spellings) if each.exists()), folder / part)
+    return folder

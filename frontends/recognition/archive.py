@@ -7,19 +7,29 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from draftline.frontends.recognition.ledger import name_key
 from draftline.frontends.recognition.recordings import Recording
 from draftline.streaming.errors import AudioError, OptionError
 
 STANDARD_INPUT = "-"
 AUDIO_SUFFIXES = """
-    .3g2 .3gp .aac .ac3 .aif .aifc .aiff .amr .ape .asf .au .avi .awb .caf .dss .eac3 .flac .flv .gsm .m2ts
-    .m4a .m4b .m4v .mka .mkv .mov .mp2 .mp3 .mp4 .mpeg .mpg .mpga .mts .oga .ogg .ogv .opus .rf64 .sph .spx
-    .ts .w64 .wav .wave .weba .webm .wma .wmv .wv
+    .3g2 .3ga .3gp .3gpp .aac .ac3 .adts .aif .aifc .aiff .amr .ape .asf .au .avi .awb .bwf .caf .dsf .dss
+    .dts .dv .eac3 .ec3 .f4a .f4v .flac .flv .gsm .m2ts .m4a .m4b .m4r .m4v .mka .mkv .mov .mp2 .mp3 .mp4
+    .mpa .mpc .mpeg .mpg .mpga .mts .mxf .oga .ogg .ogm .ogv .opus .qt .qta .ra .rf64 .rm .rmvb .snd .sph
+    .spx .ts .tta .vob .voc .w64 .wav .wave .weba .webm .wma .wmv .wv
 """.split()  # noqa: SIM905
+SOUNDLESS_SUFFIXES = """
+    .csv .cue .db .doc .docx .gif .heic .htm .html .ini .jpeg .jpg .json .jsonl .log .m3u .md .part .pdf .png
+    .rttm .srt .toml .tsv .txt .vtt .webp .xlsx .xml .yaml
+""".split()  # noqa: SIM905
+"""Nobody needs telling that these were passed over."""
 
 
-def find_recordings(arguments: Iterable[str]) -> dict[Recording, Path]:
-    """Each recording once, in order, with its path inside the folder that was named, or just its name."""
+def find_recordings(arguments: Iterable[str], passed_over: list[Path] | None = None) -> dict[Recording, Path]:
+    """Each recording once, in order, with its path inside the folder that was named, or just its name.
+
+    `passed_over` gets the files in those folders that may be audio under an unknown extension.
+    """
     found: dict[Recording, Path] = {}
     for argument in arguments:
         path = Path(argument)
@@ -27,7 +37,7 @@ def find_recordings(arguments: Iterable[str]) -> dict[Recording, Path]:
             if sys.stdin.isatty():
                 raise AudioError("- reads audio from a pipe, but standard input is the terminal")
             found[Recording(sys.stdin.buffer, argument)] = Path("stdin")
-        elif path.is_dir() and (files := sorted(_audio_in(path), key=_natural_order)):
+        elif path.is_dir() and (files := _audio_in(path, [] if passed_over is None else passed_over)):
             found |= {Recording(file, str(file)): file.relative_to(path) for file in files}
         else:
             found[Recording(path, argument)] = Path(path.name)
@@ -52,16 +62,41 @@ def transcript_paths(recordings: dict[Recording, Path], folder: Path, suffix: st
 
 
 def _namesakes(names: dict[Recording, Path]) -> Sequence[Recording]:
-    # Most disks on Windows and macOS ignore case.
-    counts = Counter(str(name).casefold() for name in names.values())
-    return [recording for recording, name in names.items() if counts[str(name).casefold()] > 1]
+    counts = Counter(map(name_key, names.values()))
+    return [recording for recording, name in names.items() if counts[name_key(name)] > 1]
 
 
-def _audio_in(folder: Path) -> Iterator[Path]:
-    for path in folder.rglob("*"):
+def _audio_in(folder: Path, passed_over: list[Path]) -> list[Path]:
+    found = []
+    for path in _files_in(folder, ()):
+        # What cannot be looked into is kept, so that it is reported as a recording that failed.
+        if path.suffix.lower() in AUDIO_SUFFIXES or not os.path.isfile(path):  # noqa: PTH113
+            found.append(path)
+        elif path.suffix.lower() not in SOUNDLESS_SUFFIXES:
+            passed_over.append(path)
+    return sorted(found, key=_natural_order)
+
+
+def _files_in(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    """Through links too, unless they lead back up. A folder that cannot be listed stands for itself."""
+    real = folder.resolve()
+    if any(each.is_relative_to(real) for each in above):
+        return
+    try:
         # macOS leaves a hidden "._talk.mp3" beside each file that it copies.
-        hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-        if path.suffix.lower() in AUDIO_SUFFIXES and not hidden and not path.is_dir():
+        entries = [entry for entry in os.scandir(folder) if not entry.name.startswith(".")]
+    except OSError:
+        yield folder
+        return
+    for entry in entries:
+        path = folder / entry.name
+        if os.path.isdir(path):  # noqa: PTH112
+            yield from _files_in(path, (*above, real))
+        elif (
+            entry.is_file(follow_symlinks=False)
+            or entry.is_symlink()
+            or path.suffix.lower() in AUDIO_SUFFIXES
+        ):
             yield path
 
 

@@ -30,6 +30,10 @@ class Recording:
     source: Source
     name: str
     stretch: Stretch = WHOLE
+    tracks: tuple[int, ...] | None = None
+    """The sound tracks to hear, from 1. By default, all but translations."""
+    by_track: bool = False
+    """The speakers' names are those of `tracks`, not of channels."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +47,8 @@ class Update:
     done: bool = False
     problem: str | None = None
     """With `done`: why the transcript is incomplete or, at position 0, missing. It names the file."""
+    choice: str | None = None
+    """With `done`: which of several sound tracks were heard. It names the file."""
 
 
 def transcribe_together(
@@ -91,7 +97,7 @@ def transcribe_in_turn(
 ) -> Iterator[Update]:
     """Play each recording to `follower` as a live stream. After `stop` come its last words, and no `done`."""
     for recording in recordings:
-        reader = _Reader(recording, speakers)
+        reader = _Reader(recording, speakers, stop)
         try:
             if audio := reader.audio:
                 blocks = paced(reader.blocks, audio.sample_rate) if realtime else reader.blocks
@@ -105,30 +111,43 @@ def transcribe_in_turn(
             reader.close()
         if stop.is_set():
             return
-        yield Update(recording, [], reader.read_s, done=True, problem=reader.problem)
+        yield Update(recording, [], reader.read_s, done=True, problem=reader.problem, choice=reader.choice)
 
 
 class _Reader:
     """A recording's blocks. What goes wrong ends them, and is kept as `problem`."""
 
-    def __init__(self, recording: Recording, speakers: Speakers | None) -> None:
+    def __init__(
+        self, recording: Recording, speakers: Speakers | None, stop: threading.Event | None = None
+    ) -> None:
         self.audio: AudioFile | None = None
         self.blocks: Iterator[Samples] = iter(())
         self.problem: str | None = None
+        self.choice: str | None = None
         self.read_s = 0.0
         try:
-            audio = AudioFile(recording.source, recording.name, recording.stretch)
+            audio = AudioFile(
+                recording.source, recording.name, recording.stretch, tracks=recording.tracks, stop=stop
+            )
         except AudioError as error:
             self.problem = str(error)
             return
-        if speakers is not None and len(speakers) != audio.channels:
+        self.choice = audio.choice
+        if speakers is None or recording.by_track:
+            blocks = audio.blocks() if speakers is None else audio.track_blocks()
+        elif len(speakers) == audio.channels:
+            blocks = audio.channel_blocks()
+        elif len(speakers) == audio.track_channels[0]:
+            blocks = (block[:, : len(speakers)] for block in audio.channel_blocks())
+            self.choice = f"{audio.name}: heard only its first sound track, whose channels were named"
+        else:
             self.problem = (
                 f"{audio.name}: it has {audio.channels} channel(s), but --channels names {len(speakers)}"
             )
             audio.close()
             return
         self.audio = audio
-        self.blocks = self._read(audio, audio.blocks() if speakers is None else audio.channel_blocks())
+        self.blocks = self._read(audio, blocks)
 
     def close(self) -> None:
         if self.audio:
@@ -141,7 +160,7 @@ class _Reader:
                 yield block
             self.problem = audio.damage
         except AudioError as error:
-            self.problem = str(error)
+            self.problem = "; ".join(filter(None, [audio.damage, str(error)]))
         audio.close()
 
 
@@ -195,4 +214,5 @@ class _Job:
         position_s = self.reader.read_s - (self.conversation.backlog_s if self.conversation else 0)
         duration_s = self.reader.audio.duration_s if self.reader.audio else None
         problem = self.reader.problem if self.done else None
-        return Update(self._recording, events, position_s, duration_s, self.done, problem)
+        choice = self.reader.choice if self.done else None
+        return Update(self._recording, events, position_s, duration_s, self.done, problem, choice)

@@ -3,8 +3,11 @@
 import sys
 from pathlib import Path
 
+import numpy as np
 import soundfile
+import soxr
 
+from draftline.frontends.audio.files import AudioFile
 from draftline.frontends.evaluation.scoring import count_errors
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -30,6 +33,19 @@ def save(path, samples, subtype=None):
     path.parent.mkdir(parents=True, exist_ok=True)
     soundfile.write(path, samples, RATE, subtype)
     return path
+
+
+def heard(source):
+    with AudioFile(source) as audio:
+        samples = np.concatenate(list(audio.blocks()))
+    return soxr.resample(samples, audio.sample_rate, RATE), audio.damage
+
+
+def likeness(samples, reference=None):
+    """The correlation with the original, which is near 1 only if the timing is right too."""
+    reference = speech() if reference is None else reference
+    length = min(len(samples), len(reference))
+    return abs(np.corrcoef(samples[:length], reference[:length])[0, 1])
 
 
 def assert_says(text, *numbers):

@@ -4,26 +4,13 @@ import tracemalloc
 
 import numpy as np
 import pytest
-import soxr
 
 from draftline import AudioError
 from draftline.frontends.audio.files import AudioFile, read_audio
-from tests.cli.sample import RATE, SAMPLE, save, speech
+from tests.cli.sample import RATE, SAMPLE, heard, likeness, save, speech
 
 CLEAN = speech()
 VIDEO = ("-f", "lavfi", "-i", "color=s=16x16:r=1:d=20")
-
-
-def heard(source):
-    with AudioFile(source) as audio:
-        samples = np.concatenate(list(audio.blocks()))
-    return soxr.resample(samples, audio.sample_rate, RATE), audio.damage
-
-
-def likeness(samples, reference=CLEAN):
-    """The correlation with the original, which is near 1 only if the timing is right too."""
-    length = min(len(samples), len(reference))
-    return abs(np.corrcoef(samples[:length], reference[:length])[0, 1])
 
 
 def cut(path, share=0.6):

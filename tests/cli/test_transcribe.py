@@ -98,7 +98,7 @@ def test_a_recording_that_was_cut_off_is_done_again_once_it_is_whole(draftline, 
     assert_says((out / "a.txt.part").read_text(), 2)
     path.write_bytes(whole)
     assert draftline("transcribe", path.parent, "-o", out).status == 0
-    assert [file.name for file in out.iterdir()] == ["a.txt"]
+    assert [file.name for file in out.glob("a*")] == ["a.txt"]
     assert "train" in (out / "a.txt").read_text()
 
 
