@@ -6,10 +6,9 @@ import os
 import random
 import ssl
 import time
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import chain
 from typing import Any, Self
 from urllib.parse import urlsplit
 
@@ -18,13 +17,13 @@ from numpy.typing import ArrayLike, NDArray
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
+from draftline.frontends.client.delivery import Delivery
 from draftline.frontends.client.samples import Voices, as_floats, checked, voice_message
 from draftline.frontends.transcripts.speakers import Speakers, Spoken
 from draftline.frontends.wire import messages as wire
 from draftline.frontends.wire.events import WireEvent, from_wire
 from draftline.frontends.wire.terms import (
     HEARTBEAT_S,
-    NO_RESUME_POINT,
     STREAM_PATH,
     TOKEN_VARIABLE,
     Code,
@@ -32,7 +31,7 @@ from draftline.frontends.wire.terms import (
     is_loopback,
 )
 from draftline.streaming.errors import AudioError, OptionError
-from draftline.streaming.events import Final, Partial
+from draftline.streaming.events import Final, TurnEnd
 
 MAX_UNSETTLED_S = 300
 """Audio kept for a resume: more than the longest segment and a file step together."""
@@ -99,14 +98,13 @@ class RemoteStream:
         self._samples = start_sample
         self._unsettled: deque[tuple[int, NDArray[np.float32]]] = deque()
         self._flushes: deque[tuple[int, _Answer]] = deque()
-        self._requests: deque[tuple[wire.SetHotwords | wire.AddVoice, _Answer]] = deque()
+        self._requests: deque[tuple[wire.Request, _Answer]] = deque()
+        self._expected: wire.Expect | None = None
         self._voices = [voice_message(name, *recording) for name, recording in (voices or {}).items()]
         self._ended = False
 
         self._outgoing: deque[_Outgoing] = deque()
-        self._events: deque[Spoken] = deque()
-        self._held: defaultdict[str | None, list[Spoken]] = defaultdict(list)
-        """For each channel: the events from a final that gave no resume point on. A resume repeats them."""
+        self._delivery = Delivery()
         self._changed = asyncio.Event()
         self._give_up_at: float | None = None
         self._failure: Exception | None = None
@@ -132,9 +130,9 @@ class RemoteStream:
         return self
 
     async def __anext__(self) -> Spoken:
-        await self._until(lambda: bool(self._events))
-        if self._events:
-            return self._events.popleft()
+        await self._until(lambda: bool(self._delivery.unread))
+        if self._delivery.unread:
+            return self._delivery.unread.popleft()
         raise self._failure or StopAsyncIteration
 
     def settled_s(self, speaker: str | None = None) -> float:
@@ -172,6 +170,10 @@ class RemoteStream:
         """With `diarize`: label the person in this mono recording `name`, from the next final on."""
         await self._request(voice_message(name, samples, sample_rate))
 
+    async def expect(self, what: str | Sequence[str] | None, *, count: int | None = None) -> None:
+        """With `turns`: say what the next turn should be, as to `Session.expect`."""
+        await self._request(wire.Expect(what, count))
+
     async def end(self) -> None:
         """No more audio follows. The remaining finals still come."""
         if not self._ended:
@@ -197,7 +199,7 @@ class RemoteStream:
             self._changed.clear()
             await self._changed.wait()
 
-    async def _request(self, message: wire.SetHotwords | wire.AddVoice) -> None:
+    async def _request(self, message: wire.Request) -> None:
         if refusal := await self._ask(self._requests, message, message):
             raise OptionError(refusal)
 
@@ -256,7 +258,7 @@ class RemoteStream:
         except Exception as error:
             self._failure = error
         finally:
-            self._events.extend(chain.from_iterable(self._held.values()))
+            self._delivery.close()
             self._over = True
             self._changed.set()
 
@@ -274,7 +276,11 @@ class RemoteStream:
                 error = refusal
             else:
                 self.reconnects += 1
-                self._held.clear()
+                self._delivery.resume()
+                if self._expected:
+                    self._requests.appendleft((self._expected, asyncio.Future()))
+                    self._expected = None
+                self._changed.set()
                 self._outgoing = self._replay()
                 return
         raise error
@@ -325,26 +331,21 @@ class RemoteStream:
                 request, answer = self._requests.popleft()
                 if isinstance(request, wire.SetHotwords) and not message.error:
                     self._options["hotwords"] = request.phrases
+                elif isinstance(request, wire.Expect) and not message.error:
+                    self._expected = request
                 answer.set_result(message.error)
             case _ if isinstance(message, WireEvent):
                 self._deliver(Spoken(*from_wire(message)))
 
     def _deliver(self, spoken: Spoken) -> None:
-        event, held = spoken.event, self._held[spoken.speaker]
-        if isinstance(event, Final) and event.reason not in NO_RESUME_POINT:
-            self._events.extend([*held, spoken])
-            held.clear()
-            point = event.resume_sample, event.index + 1, event.resume_state
-            self._settle(wire.ResumePoint(spoken.speaker, *point))
-        elif isinstance(event, Final) or held:
-            held.append(spoken)
-        else:
-            for back, unread in enumerate(reversed(self._events), 1):
-                if unread.speaker == spoken.speaker:
-                    if type(unread.event) is type(event) is Partial:
-                        del self._events[-back]
-                    break
-            self._events.append(spoken)
+        if not self._delivery.add(spoken):
+            return
+        match event := spoken.event:
+            case Final():
+                point = event.resume_sample, event.index + 1, event.resume_state
+                self._settle(wire.ResumePoint(spoken.speaker, *point))
+            case TurnEnd() if event.text:
+                self._expected = None
 
     def _settle(self, point: wire.ResumePoint) -> None:
         point.sample = min(point.sample, self._samples)

@@ -137,6 +137,9 @@ class Stream:
         for channel, lane in self._open_lanes():
             channel.resume_state = lane.session.resume_state
 
+    async def expect(self, what: Any, count: Any) -> None:
+        await self._set_up(lambda session: session.expect(what, count=count))
+
     async def relabel(self, channel: Channel, finals: Sequence[Final]) -> list[Final]:
         """With `diarize`, once it has finished: all of a channel's finals, labelled again."""
         return await asyncio.to_thread(self._lanes[channel].session.relabel, finals)

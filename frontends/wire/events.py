@@ -5,7 +5,18 @@ from typing import Any, Self
 
 from msgspec import Struct
 
-from draftline.streaming.events import Alternative, Event, Final, Partial, Reason, Stats, Word
+from draftline.streaming.events import (
+    Alternative,
+    Event,
+    Final,
+    Partial,
+    Reason,
+    SpeechStart,
+    Stats,
+    TurnEnd,
+    TurnEvent,
+    Word,
+)
 
 
 class WireWord(Struct, omit_defaults=True):
@@ -73,10 +84,22 @@ class WirePartial(Struct, tag="partial", kw_only=True, omit_defaults=True):
     words: list[WireWord]
 
 
-WireEvent = WirePartial | WireFinal
+class WireSpeechStart(Struct, tag="speech_start", kw_only=True, omit_defaults=True):
+    speaker: str | None = None
+    start: float
+    audio_end: float
 
 
-def to_wire(event: Event, channel: str | None = None) -> WireEvent:
+class WireTurnEnd(Struct, tag="turn_end", kw_only=True, omit_defaults=True):
+    speaker: str | None = None
+    text: str
+    audio_end: float
+
+
+WireEvent = WirePartial | WireFinal | WireSpeechStart | WireTurnEnd
+
+
+def to_wire(event: Event | TurnEvent, channel: str | None = None) -> WireEvent:
     """`channel` is the name of the channel that the event was heard on, where channels have names."""
     match event:
         case Partial():
@@ -90,6 +113,11 @@ def to_wire(event: Event, channel: str | None = None) -> WireEvent:
                 audio_end=_seconds(event.audio_end),
                 words=wire_words(event.words),
             )
+        case SpeechStart():
+            start, audio_end = _seconds(event.start), _seconds(event.audio_end)
+            return WireSpeechStart(speaker=channel, start=start, audio_end=audio_end)
+        case TurnEnd():
+            return WireTurnEnd(speaker=channel, text=event.text, audio_end=_seconds(event.audio_end))
         case Final():
             return WireFinal.of(
                 event,
@@ -101,12 +129,16 @@ def to_wire(event: Event, channel: str | None = None) -> WireEvent:
             )
 
 
-def from_wire(message: WireEvent) -> tuple[Event, str | None]:
+def from_wire(message: WireEvent) -> tuple[Event | TurnEvent, str | None]:
     """The arguments of `to_wire`, to the millisecond."""
     match message:
         case WirePartial():
             words = _words(message.words)
             return Partial(message.index, words, message.corrected_words, message.audio_end), message.speaker
+        case WireSpeechStart():
+            return SpeechStart(message.audio_end, message.start), message.speaker
+        case WireTurnEnd():
+            return TurnEnd(message.audio_end, message.text), message.speaker
         case WireFinal():
             voice = message.words[0].speaker
             final = Final(

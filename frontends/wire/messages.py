@@ -52,6 +52,13 @@ class AddVoice(Struct, tag="voice"):
     sample_rate: int = 16_000
 
 
+class Expect(Struct, tag="expect", omit_defaults=True):
+    """The arguments of `Session.expect`, which checks them."""
+
+    what: Any = None
+    count: Any = None
+
+
 class KeepAlive(Struct, tag="keepalive"):
     pass
 
@@ -87,6 +94,10 @@ class VoiceAnswer(Answer, tag="voice"):
     pass
 
 
+class ExpectAnswer(Answer, tag="expect"):
+    pass
+
+
 class Done(Struct, tag="done"):
     duration: float
 
@@ -96,8 +107,12 @@ class Failure(Struct, tag="error"):
     message: str
 
 
-ClientMessage = Start | Flush | SetHotwords | AddVoice | KeepAlive | End
-ServerMessage = Ready | WireEvent | Progress | Flushed | HotwordsAnswer | VoiceAnswer | Done | Failure
+Request = SetHotwords | AddVoice | Expect
+"""Each gets an `Answer`, in their order."""
+ClientMessage = Start | Flush | Request | KeepAlive | End
+ServerMessage = (
+    Ready | WireEvent | Progress | Flushed | HotwordsAnswer | VoiceAnswer | ExpectAnswer | Done | Failure
+)
 
 _FROM_CLIENT = {kind.__struct_config__.tag: kind for kind in get_args(ClientMessage)}
 _FROM_SERVER = {kind.__struct_config__.tag: kind for kind in get_args(ServerMessage)}

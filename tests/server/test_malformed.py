@@ -62,6 +62,7 @@ options = st.dictionaries(st.sampled_from(OPTION_NAMES), values, max_size=2)
         | objects("type", ["start"], channels=values, resume=resume_points | values)
         | objects("type", ["start"], sample_rate=values, encoding=values | st.just("f32le")),
         objects("type", ["flush", "hotwords", "keepalive", "end", 1], phrases=values)
+        | objects("type", ["expect"], what=values | st.just("digits"), count=values)
         | objects("type", ["voice"], name=strings, audio=st.just("AAAA") | values, sample_rate=scalars),
     )
 )

@@ -1,7 +1,7 @@
 """Our own protocol, at `/v1/stream`."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,9 +56,11 @@ class Native(Connection):
             case wire.Flush():
                 await self.stream.flush()
             case wire.SetHotwords():
-                await self._set_hotwords(request.phrases)
+                await self._answer(wire.HotwordsAnswer, self.stream.set_hotwords(request.phrases))
             case wire.AddVoice():
-                await self._add_voice(request)
+                await self._answer(wire.VoiceAnswer, self._add_voice(request))
+            case wire.Expect():
+                await self._answer(wire.ExpectAnswer, self.stream.expect(request.what, request.count))
             case wire.End():
                 self.end()
 
@@ -101,24 +103,19 @@ class Native(Connection):
             return candidates[0]
         return family.language if family.language in candidates else None
 
-    async def _set_hotwords(self, phrases: Any) -> None:
+    async def _answer(self, answer: type[wire.Answer], work: Awaitable[None]) -> None:
         try:
-            await self.stream.set_hotwords(phrases)
-        except OptionError as error:
-            self.outbox.put(wire.HotwordsAnswer(str(error)))
+            await work
+        except (OptionError, AudioError) as error:
+            self.outbox.put(answer(str(error)))
         else:
-            self.outbox.put(wire.HotwordsAnswer(None))
+            self.outbox.put(answer(None))
 
     async def _add_voice(self, voice: wire.AddVoice) -> None:
-        try:
-            samples = np.frombuffer(voice.audio, "<i2", len(voice.audio) // 2)
-            await self.stream.add_voice(voice.name, samples, voice.sample_rate)
-        except (OptionError, AudioError) as error:
-            self.outbox.put(wire.VoiceAnswer(str(error)))
-        else:
-            # Nothing may replace this one: a client that has the answer must have the state with the voice.
-            self._report_progress(key=None)
-            self.outbox.put(wire.VoiceAnswer(None))
+        samples = np.frombuffer(voice.audio, "<i2", len(voice.audio) // 2)
+        await self.stream.add_voice(voice.name, samples, voice.sample_rate)
+        # Nothing may replace this one: a client that has the answer must have the state with the voice.
+        self._report_progress(key=None)
 
     def _report_progress(self, key: str | None = "progress") -> None:
         if self._heartbeat:

@@ -14,7 +14,7 @@ from draftline.frontends.server.pcm import Pcm
 from draftline.frontends.server.service import Service
 from draftline.frontends.server.stream import Channel
 from draftline.frontends.wire.terms import ServerError
-from draftline.streaming.events import Event, Partial, Word
+from draftline.streaming.events import Event, Final, Partial, Word
 from draftline.streaming.text import join_words
 
 PAUSE_S = 1.0
@@ -43,7 +43,7 @@ class Wenet(Connection):
             raise ServerError("bad_message", 'signal must be "start", once, and then "end"')
 
     def on_events(self, channel: Channel, events: list[Event]) -> None:
-        for event in events:
+        for event in (each for each in events if isinstance(each, Partial | Final)):
             if event.words and self._paused(event.words[0].start):
                 self.conclude()
                 return
@@ -74,7 +74,7 @@ class Wenet(Connection):
         self._continuous = field(message, "continuous_decoding", False)
         nbest = min(max(field(message, "nbest", 1), 1), MAX_BEAM)
         recognizer, own = self.service.recognizer, self.service.defaults
-        options = {"nbest": nbest, "beam": max(own.beam, nbest)}
+        options = {"nbest": nbest, "beam": max(own.beam, nbest), "turns": False}
         rate = whole_number(self.socket.query_params, "sample_rate", recognizer.family.clock.sample_rate)
         self.pcm = Pcm("s16le", rate)
         await self.open(rate, options, [Channel()])
