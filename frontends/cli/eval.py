@@ -2,7 +2,7 @@
 
 import argparse
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -25,6 +25,8 @@ from draftline.frontends.evaluation.measure import TestSet, measure, pool
 from draftline.frontends.evaluation.report import Row, outcome_to_dict, print_table, result_to_dict
 from draftline.frontends.evaluation.scoring import choose_metric
 from draftline.frontends.evaluation.settings import Setting, Sweep, plan_settings
+from draftline.frontends.evaluation.speakers import require_scorer
+from draftline.frontends.evaluation.turns import Turn, read_rttm, reference_turns
 from draftline.streaming.errors import OptionError
 from draftline.streaming.options import DECODERS, Options, reject_unknown
 
@@ -51,6 +53,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="[DECODER:]KEY=A,B",
         help="try an option's values; repeat it to try every combination",
     )
+    parser.add_argument(
+        "--rttm",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="who really spoke, for --diarize",
+    )
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw error rate against speed")
     parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
     parser.add_argument("--details", type=Path, metavar="FILE", help="write each utterance's text and errors")
@@ -60,6 +70,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     test_sets = [_read_set(path, args) for path in args.manifests]
+    rttm = read_rttm(args.rttm)
     sweeps = [_parse_sweep(text) for text in args.sweep]
     reject_unknown(args.decoders or (), DECODERS, "decoder")
     prepare_files(args.details, args.plot, overwrite=args.overwrite)
@@ -67,6 +78,10 @@ def run(args: argparse.Namespace) -> int:
         raise OptionError("--plot needs sets of speech that are all scored by words, or all by characters")
     recognizer = load_recognizer(args)
     settings = plan_settings(recognizer, args.decoders or (), sweeps, _common_options(args, recognizer))
+    if any(setting.resolved.diarize for setting in settings):
+        test_sets = _with_turns(test_sets, rttm)
+    elif rttm:
+        raise OptionError("--rttm is for scoring speakers: add --diarize")
 
     rows: list[Row] = []
     pooled: list[Row] = []
@@ -93,6 +108,18 @@ def _read_set(path: str, args: argparse.Namespace) -> TestSet:
     return TestSet(path if len(namesakes) > 1 else set_name(path), utterances, metric)
 
 
+def _with_turns(test_sets: Sequence[TestSet], rttm: Mapping[str, Sequence[Turn]]) -> list[TestSet]:
+    utterances = [utterance for each in test_sets for utterance in each.utterances]
+    if rttm and not any(reference_turns(replace(utterance, row={}), rttm) for utterance in utterances):
+        raise OptionError(
+            f"--rttm names {next(iter(rttm))}, but no recording has one of its names as id or file"
+        )
+    scored = [replace(each, turns=[reference_turns(u, rttm) for u in each.utterances]) for each in test_sets]
+    if any(any(each.turns) for each in scored):
+        require_scorer()
+    return scored
+
+
 def _parse_sweep(text: str) -> Sweep:
     target, listed = split_assignment(text)
     decoder, _, key = target.rpartition(":")
@@ -116,7 +143,7 @@ def _measure_sets(
 ) -> Iterator[Row]:
     # Parts of a model are built on first use, which must not count against whichever setting comes first.
     first = test_sets[0].utterances[0]
-    warm_up = replace(test_sets[0], utterances=[replace(first, end=first.start + WARM_UP_S)])
+    warm_up = replace(test_sets[0], utterances=[replace(first, end=first.start + WARM_UP_S)], turns=())
     measure(recognizer, warm_up, setting.options)
     for test_set in test_sets:
         show = partial(screen.progress, f"{test_set.name}: {setting.label}")

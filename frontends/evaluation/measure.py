@@ -4,10 +4,13 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 from draftline.frontends.evaluation.manifests import Utterance
 from draftline.frontends.evaluation.scoring import Errors, Metric, count_errors
+from draftline.frontends.evaluation.speakers import SpeakerErrors, score_speakers
+from draftline.frontends.evaluation.turns import Turn
 from draftline.frontends.recognition.recordings import Recording, transcribe_together
 from draftline.frontends.transcripts.formats import transcript_text
 from draftline.streaming.events import Final, Stats
@@ -24,6 +27,8 @@ class TestSet:
     name: str
     utterances: Sequence[Utterance]
     metric: Metric
+    turns: Sequence[Sequence[Turn]] = ()
+    """Who speaks in each utterance, if speakers are to be scored."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +39,7 @@ class Outcome:
     audio_s: float
     segments: list[Stats]
     problem: str | None
+    speakers: SpeakerErrors
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +53,10 @@ class Result:
     @property
     def errors(self) -> Errors:
         return sum((outcome.errors for outcome in self.outcomes), Errors())
+
+    @property
+    def speakers(self) -> SpeakerErrors:
+        return sum((outcome.speakers for outcome in self.outcomes), SpeakerErrors())
 
     @property
     def audio_s(self) -> float:
@@ -88,14 +98,19 @@ def measure(
     for update in transcribe_together(recognizer, recordings, **options):
         finals += [event for event, _ in update.events if isinstance(event, Final)]
         if update.done:
-            heard.append((transcript_text(finals), [final.stats for final in finals], update))
+            heard.append((finals, update))
             finals = []
             progress(len(heard) / len(test_set.utterances))
     cpu, wall = time.process_time() - cpu, time.perf_counter() - wall
     outcomes = []
-    for utterance, (text, segments, last) in zip(test_set.utterances, heard, strict=True):
+    diarized = recognizer.resolve(**options).diarize
+    for utterance, (finals, last), turns in zip_longest(test_set.utterances, heard, test_set.turns):
+        text, words = transcript_text(finals), [word for final in finals for word in final.words]
+        # A segment that was parted between speakers has its stats on the last part.
+        segments = [final.stats for final in finals if final.reason != "speaker"]
+        speakers = score_speakers(turns, words) if diarized and turns else SpeakerErrors()
         errors = count_errors(utterance.text, text, test_set.metric, recognizer.family.language)
-        outcomes.append(Outcome(utterance, text, errors, last.position_s, segments, last.problem))
+        outcomes.append(Outcome(utterance, text, errors, last.position_s, segments, last.problem, speakers))
     return Result(test_set.name, test_set.metric, outcomes, cpu, wall)
 
 

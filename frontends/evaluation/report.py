@@ -7,6 +7,7 @@ from typing import Any
 from draftline.frontends.console.results import new_table, show_table
 from draftline.frontends.evaluation.measure import Outcome, Result
 from draftline.frontends.evaluation.settings import Setting
+from draftline.frontends.evaluation.speakers import SpeakerErrors
 
 Row = tuple[Setting, Result]
 
@@ -33,6 +34,7 @@ def result_to_dict(setting: Setting, result: Result) -> dict[str, Any]:
         "error_percent": result.errors.percent,
         "errors": asdict(result.errors),
         "invented_per_minute": result.invented_per_minute,
+        **_speakers_to_dict(result.speakers),
         "utterances": len(result.outcomes),
         "failed": sum(bool(outcome.problem) for outcome in result.outcomes),
         "segments": sum(len(outcome.segments) for outcome in result.outcomes),
@@ -54,11 +56,17 @@ def outcome_to_dict(setting: Setting, result: Result, outcome: Outcome) -> dict[
         "reference": outcome.utterance.text,
         "hypothesis": outcome.hypothesis,
         **asdict(outcome.errors),
+        **_speakers_to_dict(outcome.speakers),
     }
 
 
+def _speakers_to_dict(errors: SpeakerErrors) -> dict[str, Any]:
+    figures = {"wrong_percent": errors.wrong_percent, "der_percent": errors.der_percent, **asdict(errors)}
+    return {"speakers": figures} if errors.recordings else {}
+
+
 def _cells(setting: Setting, result: Result, metrics: str) -> dict[str, str]:
-    errors, stats = result.errors, result.stats
+    errors, stats, speakers = result.errors, result.stats, result.speakers
     return {
         "set": result.name,
         "decoder": setting.label + (" (default)" if setting.swept and setting.is_default else ""),
@@ -66,6 +74,9 @@ def _cells(setting: Setting, result: Result, metrics: str) -> dict[str, str]:
         f"{metrics}\n%": _number(errors.percent, 2),
         "errors\nsub/del/ins": f"{errors.substitutions}/{errors.deletions}/{errors.insertions}",
         "invented\na minute": _number(result.invented_per_minute, 1),
+        "wrong\nspeaker %": _number(speakers.wrong_percent, 2),
+        "count\nright": f"{speakers.counted_right}/{speakers.recordings}" if speakers.recordings else "",
+        "DER\n%": _number(speakers.der_percent, 1),
         "tokens %\nacc/ver/new": _shares([stats.accepted, stats.verified, stats.regenerated]),
         "segments %\ngate/ver/fall": _shares(list(result.stage_shares.values())),
         "decoder\npasses": str(stats.passes),
