@@ -52,7 +52,7 @@ class Writer:
             self.add(Segment.of(spoken.event, spoken.speaker))
 
     def add(self, segment: Segment) -> None:
-        self._sink(f"{speaker_label(segment.speaker)}{one_line(segment.text)}\n")
+        self._sink(f"{speaker_label(segment.label)}{one_line(segment.text)}\n")
 
     def end(self, problem: str | None = None) -> None:
         """End the recording. `problem` says why it is incomplete, in formats with a place for that."""

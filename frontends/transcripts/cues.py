@@ -14,7 +14,7 @@ from draftline.frontends.transcripts.segments import Segment
 from draftline.streaming.errors import OptionError
 from draftline.streaming.events import Word
 from draftline.streaming.languages import Language
-from draftline.streaming.text import join_words
+from draftline.streaming.text import RUNS_ON, join_words
 
 MAX_CUE_S = 7.0
 MIN_CUE_S = 1.0
@@ -161,7 +161,8 @@ class _Layout:
 def _break_cost(before: Word, after: Word, rules: Language) -> float:
     if rules.ends_sentence(before.word):
         return 0
-    if before.word.endswith(CLAUSE_ENDS):
+    # Where sentences have no marks, a space ends a clause.
+    if before.word.endswith(CLAUSE_ENDS) or not (rules.marks_sentences or before.word.endswith(RUNS_ON)):
         return 1
     if rules.code == "ja" and _INSIDE_JAPANESE_WORD.fullmatch(before.word[-1:] + after.word[:1]):
         return 40

@@ -23,7 +23,7 @@ class Paragraph:
 
     @property
     def speaker(self) -> str:
-        return speaker_name(self.last.speaker or "")
+        return speaker_name(self.last.label or "")
 
     def take(self, segment: Segment) -> bool:
         """Add the segment, unless it begins a new paragraph."""

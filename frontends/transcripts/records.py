@@ -55,8 +55,6 @@ class JsonLinesWriter(Writer):
         self._count += 1
 
     def _line(self, fields: dict[str, Any]) -> None:
-        # A transcript is shared, and the state of a stream can hold voice prints.
-        fields.pop("resume_state", None)
         self._sink(_json(fields if self._name is None else fields | {"file": self._name}) + "\n")
 
 
@@ -66,7 +64,7 @@ class RttmWriter(Writer):
     suffix = ".rttm"
 
     def add(self, segment: Segment) -> None:
-        file, speaker = _rttm_field(PurePath(self._name or "").stem), _rttm_field(segment.speaker or "")
+        file, speaker = _rttm_field(PurePath(self._name or "").stem), _rttm_field(segment.label or "")
         words = segment.words
         pauses = [at for at in range(1, len(words)) if words[at].start - words[at - 1].end >= RTTM_PAUSE_S]
         for first, stop in pairwise([0, *pauses, len(words)]):
@@ -81,6 +79,8 @@ def _rttm_field(name: str) -> str:
 def _record(segment: Segment) -> dict[str, Any]:
     shape = WireSegment(
         speaker=segment.speaker,
+        channel=segment.channel,
+        language=segment.language,
         start=round(float(segment.start), 3),
         end=round(float(segment.end), 3),
         text=segment.text,

@@ -19,7 +19,7 @@ from draftline.frontends.transcripts.segments import Segment
 from draftline.frontends.transcripts.transcript import Transcript
 from draftline.streaming.errors import OptionError
 from draftline.streaming.events import Alternative, Word
-from draftline.streaming.text import group_pieces
+from draftline.streaming.text import group_pieces, join_words
 from draftline.streaming.text_files import read_text
 
 SAVED_SUFFIXES = (".json", ".jsonl")
@@ -27,6 +27,7 @@ MAX_SEGMENT_CHARACTERS = 100_000
 _VALUE = re.compile(r"\S")
 
 _Seconds = Annotated[float, Meta(ge=0, le=1e12)]
+_Name = Annotated[str, Meta(max_length=200)]
 
 
 class _Word(Struct):
@@ -34,6 +35,7 @@ class _Word(Struct):
     start: _Seconds
     end: _Seconds
     confidence: Annotated[float, Meta(ge=0, le=1)] = 1.0
+    speaker: _Name | None = None
 
 
 class _Reading(Struct):
@@ -44,7 +46,8 @@ class _Segment(_Reading, kw_only=True):
     start: _Seconds
     end: _Seconds
     text: Annotated[str, Meta(max_length=MAX_SEGMENT_CHARACTERS)]
-    speaker: Annotated[str, Meta(max_length=1000)] | None = None
+    speaker: _Name | None = None
+    channel: _Name | None = None
     language: Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_-]{0,35}\Z")] | None = None
     alternatives: list[_Reading] = []
 
@@ -97,12 +100,13 @@ class _Run:
 
     def __init__(self, first: _FinalLine) -> None:
         self.document = _Document([first], first.file)
-        self._indices = {first.speaker: first.index}
+        self._indices = {(first.channel, first.speaker): first.index}
 
     def take(self, final: _FinalLine) -> bool:
-        if final.file != self.document.file or final.index <= self._indices.get(final.speaker, -1):
+        voice = final.channel, final.speaker
+        if final.file != self.document.file or final.index <= self._indices.get(voice, -1):
             return False
-        self._indices[final.speaker] = final.index
+        self._indices[voice] = final.index
         self.document.segments.append(final)
         return True
 
@@ -122,16 +126,16 @@ def _transcript(document: _Document) -> Transcript:
 
 def _segment(saved: _Segment) -> Segment | None:
     words, text = _words(saved.words), one_line(saved.text)
-    if "".join(word.word for word in words).replace(" ", "") != text.replace(" ", ""):
+    if join_words(word.word for word in words).replace(" ", "") != text.replace(" ", ""):
         words = _corrected(words or (Word("", saved.start, saved.end, 1.0),), text)
     others = tuple(Alternative(_words(each.words)) for each in saved.alternatives)
     speaker, language = one_line(saved.speaker or "") or None, saved.language or None
-    return Segment(words, saved.start, saved.end, speaker, language, others) if words else None
+    return Segment(words, saved.start, saved.end, speaker, language, others, saved.channel) if words else None
 
 
 def _words(saved: Iterable[_Word]) -> tuple[Word, ...]:
     return tuple(
-        Word(text, each.start, max(each.start, each.end), each.confidence)
+        Word(text, each.start, max(each.start, each.end), each.confidence, each.speaker)
         for each in saved
         if (text := one_line(each.word))
     )

@@ -21,12 +21,21 @@ class Segment:
     start: float
     end: float
     speaker: str | None = None
+    """The voice's label, or else the channel's name."""
     language: str | None = None
     alternatives: tuple[Alternative, ...] = ()
+    channel: str | None = None
+    """The channel's name, where `speaker` is a voice's label."""
 
     @classmethod
     def of(cls, final: Final, channel: str | None = None) -> Self:
-        return cls(final.words, final.start, final.end, channel, None, final.alternatives)
+        speaker, channel = final.speaker or channel, final.speaker and channel
+        return cls(final.words, final.start, final.end, speaker, final.language, final.alternatives, channel)
+
+    @property
+    def label(self) -> str | None:
+        """Who spoke, among all channels: each numbers its own voices."""
+        return f"{self.channel} {self.speaker}" if self.channel else self.speaker
 
     @property
     def text(self) -> str:
@@ -42,11 +51,12 @@ class Segment:
         return self.rules.ends_sentence(self.words[-1].word)
 
     def by(self, speaker: str) -> Self:
-        return replace(self, speaker=speaker)
+        words = tuple(replace(word, speaker=word.speaker and speaker) for word in self.words)
+        return replace(self, words=words, speaker=speaker, channel=None)
 
     def leads_into(self, after: "Segment") -> bool:
         """The same voice goes on, soon enough to be in the same sentence."""
-        same_voice = (self.speaker, self.language) == (after.speaker, after.language)
+        same_voice = (self.label, self.language) == (after.label, after.language)
         return same_voice and after.start - self.end <= LONGEST_HESITATION_S
 
     def runs_into(self, after: "Segment") -> bool:

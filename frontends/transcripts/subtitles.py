@@ -28,11 +28,11 @@ class SrtWriter(Writer):
         self._count = 0
 
     def add(self, segment: Segment) -> None:
-        *cues, last = make_cues(self._take_up(segment), self._style, self._label(segment.speaker))
+        *cues, last = make_cues(self._take_up(segment), self._style, self._label(segment.label))
         self._hold(cues)
         self._last = last
         # Another speaker's next segment may start at any time after this one did.
-        self._release(last.start if segment.speaker is None else min(segment.start, last.start))
+        self._release(last.start if segment.label is None else min(segment.start, last.start))
 
     def _end(self, problem: str | None) -> None:
         self._hold([self._last] if self._last else [])
@@ -85,7 +85,7 @@ class VttWriter(SrtWriter):
         return ""
 
     def _format(self, cue: Cue, end: float) -> str:
-        speaker = cue.speech.speaker
+        speaker = cue.speech.label
         voice = "" if speaker is None else f"<v {html.escape(speaker_name(speaker), quote=False)}>"
         text = html.escape("\n".join(cue.lines), quote=False)
         return f"{_timestamp(cue.start, '.')} --> {_timestamp(end, '.')}\n{voice}{text}\n\n"

@@ -38,12 +38,12 @@ class Transcript:
     @property
     def speakers(self) -> tuple[str, ...]:
         """In the order in which they first speak."""
-        return tuple(dict.fromkeys(segment.speaker for segment in self.segments if segment.speaker))
+        return tuple(dict.fromkeys(segment.label for segment in self.segments if segment.label))
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         """A copy in which these speakers have new names, as in `{"1": "Ann"}`."""
         reject_unknown(names, self.speakers, "speaker")
-        segments = (s.by(names[s.speaker]) if s.speaker in names else s for s in self.segments)
+        segments = (s.by(names[s.label]) if s.label in names else s for s in self.segments)
         return replace(self, segments=tuple(segments))
 
     def render(self, format: str = "text", **style: Any) -> str:

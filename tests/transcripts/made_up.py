@@ -1,13 +1,14 @@
 """Finals with made-up times."""
 
-from draftline import Final, Word
-from draftline.frontends.recognition.transcription import transcribe
+from draftline import Final, Word, transcribe
 
 
-def final(texts, start=0.0, step=0.3, index=0):
+def final(texts, start=0.0, step=0.3, index=0, speaker=None, **fields):
     texts = texts.split() if isinstance(texts, str) else texts
-    words = tuple(Word(t, start + i * step, start + (i + 0.9) * step, 0.5) for i, t in enumerate(texts))
-    return Final(index, words, start, words[-1].end, "pause", 0)
+    words = tuple(
+        Word(t, start + i * step, start + (i + 0.9) * step, 0.5, speaker) for i, t in enumerate(texts)
+    )
+    return Final(index, words, start, words[-1].end, "pause", 0, speaker=speaker, **fields)
 
 
 def random_finals(rng, count):

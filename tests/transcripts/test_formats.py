@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import random
+import re
 from dataclasses import replace
 from datetime import datetime
 
@@ -9,8 +10,7 @@ import docx
 import pytest
 from markdown_it import MarkdownIt
 
-from draftline import OptionError
-from draftline.frontends.recognition.transcription import transcribe
+from draftline import OptionError, transcribe
 from draftline.frontends.transcripts.speakers import Spoken
 from draftline.frontends.transcripts.transcript import to_bytes
 from draftline.frontends.transcripts.writers import WRITERS
@@ -97,6 +97,12 @@ def test_one_document_holds_several_recordings():
     assert [paragraph.text for paragraph in word_paragraphs(*both)] == expected
     assert markdown_blocks(to_bytes(both, "md").decode())[0] == expected
     assert [row["file"] for row in csv_rows(to_bytes(both, "csv").decode())] == ["a", "b"]
+
+
+@pytest.mark.parametrize("form", ["text", "srt", "vtt", "md", "csv", "rttm"])
+def test_the_voices_of_two_channels_are_told_apart(form):
+    text = written(form, [(final("Hi.", speaker="1"), "Room"), (final("Hi.", 2, speaker="1"), "Phone")])
+    assert re.search("Room.1.*Phone.1", text, re.DOTALL)
 
 
 def test_rttm_has_a_line_for_each_stretch_of_speech():

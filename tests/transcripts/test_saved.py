@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from draftline import OptionError
-from draftline.frontends.recognition.transcription import transcribe
+from draftline import OptionError, transcribe
 from draftline.frontends.transcripts.saved import parse_transcripts, read_transcripts
+from draftline.frontends.transcripts.speakers import Spoken
 from draftline.frontends.transcripts.transcript import to_bytes
-from draftline.frontends.transcripts.writers import WRITERS
+from draftline.frontends.transcripts.writers import WRITERS, render
 from tests.transcripts.made_up import final, random_finals, written
 
 RELEASED = Path(__file__).with_name("released")
@@ -45,6 +45,16 @@ def test_what_is_saved_opens_the_same(form):
     rng = random.Random(0)
     text = written(form, [(each, rng.choice("AB")) for each in random_finals(rng, 9)])
     assert parse_transcripts(text, "")[0].render(form) == text
+
+
+@pytest.mark.parametrize("form", ["json", "jsonl"])
+def test_voices_and_languages_are_saved_but_no_voice_print(form):
+    heard = final(["วัน\u200b", "นี้"], step=1, speaker="2", language="th", resume_state="secret")
+    text = render(form, None, [Spoken(heard, "Room")])
+    assert "secret" not in text
+    (transcript,) = parse_transcripts(text, "")
+    assert transcript == transcribe([(heard, "Room")])
+    assert transcript.renamed({"Room 2": "Bo"}).words[0].speaker == "Bo"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

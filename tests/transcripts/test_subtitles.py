@@ -2,13 +2,11 @@ import html
 import itertools
 import json
 import random
-from dataclasses import replace
 
 import pysubs2
 import pytest
 
 from draftline import OptionError
-from draftline.frontends.recognition.transcription import transcribe
 from draftline.frontends.transcripts.cues import MAX_CUE_S
 from tests.transcripts.made_up import final, random_finals, written
 
@@ -18,9 +16,7 @@ def parse(form, events, **style):
 
 
 def lines_in(language, texts, **style):
-    transcript = transcribe([final(texts, step=0.15)])
-    transcript = replace(transcript, segments=(replace(transcript.segments[0], language=language),))
-    cues = pysubs2.SSAFile.from_string(transcript.render("srt", **style))
+    cues = parse("srt", [final(texts, step=0.15, language=language)], **style)
     return [line for cue in cues for line in cue.plaintext.split("\n")]
 
 
@@ -102,8 +98,25 @@ def test_japanese_breaks_between_phrases():
     assert set(itertools.accumulate(lines)) <= set(itertools.accumulate(phrases))
 
 
-def test_combining_marks_take_no_room():
-    assert lines_in("th", ["ที่นี่"] * 3, width=10) in (["ที่นี่ ที่นี่ ที่นี่"], ["ที่นี่ที่นี่ที่นี่"])
+def test_thai_breaks_at_its_spaces_and_its_combining_marks_take_no_room():
+    words = [
+        "วัน\u200b",
+        "นี้\u200b",
+        "อากาศ\u200b",
+        "ดี",
+        "เรา\u200b",
+        "จะ\u200b",
+        "ไป\u200b",
+        "เที่ยว\u200b",
+        "ทะเล",
+    ]
+    assert lines_in("th", words, width=15) == ["วันนี้อากาศดี", "เราจะไปเที่ยวทะเล"]
+
+
+def test_a_sentence_ends_by_the_rules_of_its_language():
+    words = "Wir treffen uns am 3. Mai wieder im Büro."
+    assert lines_in("en", words, width=30)[0].endswith("3.")
+    assert not lines_in("de", words, width=30)[0].endswith("3.")
 
 
 def test_text_is_never_markup():

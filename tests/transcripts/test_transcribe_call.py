@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from draftline import AudioError, OptionError, Recognizer
-from draftline.frontends.recognition.transcription import transcribe
+from draftline import AudioError, OptionError, Recognizer, transcribe
 from tests.support import read_audio, shared
 
 OPTIONS = {"precision": "float32", "threads": 1}
