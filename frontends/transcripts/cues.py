@@ -19,7 +19,7 @@ from draftline.streaming.text import RUNS_ON, join_words
 MAX_CUE_S = 7.0
 MIN_CUE_S = 1.0
 LONG_PAUSE_S = 1.5
-CLAUSE_ENDS = tuple(",;:—，、；：،؛")
+CLAUSE_ENDS = (*",;:—，、；：،؛…", "...")
 OPENING_MARKS = tuple("([“‘«「『（《")
 _HIRAGANA, _KATAKANA, _KANJI = "[\u3041-\u309f]", "[\u30a1-\u30ff]", "[\u4e00-\u9fff々]"
 _INSIDE_JAPANESE_WORD = re.compile(f".{_HIRAGANA}|{_KATAKANA}{{2}}|{_KANJI}{{2}}|.[ー々]")
@@ -166,6 +166,6 @@ def _break_cost(before: Word, after: Word, rules: Language) -> float:
         return 1
     if rules.code == "ja" and _INSIDE_JAPANESE_WORD.fullmatch(before.word[-1:] + after.word[:1]):
         return 40
-    bare = before.word.lower().removesuffix(".")
-    leans = bare in rules.dangling or bare in rules.abbreviations or before.word.endswith(OPENING_MARKS)
+    # A full stop that ends no sentence is a title's or an ordinal's.
+    leans = before.word.lower() in rules.dangling or before.word.endswith((".", *OPENING_MARKS))
     return 4 + 3 * leans - 4 * min(max(after.start - before.end, 0), 0.5)

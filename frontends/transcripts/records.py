@@ -1,6 +1,7 @@
 """The formats that programs read: JSON, JSON Lines and RTTM."""
 
 import json
+import re
 from itertools import pairwise
 from pathlib import PurePath
 from typing import Any
@@ -17,6 +18,8 @@ from draftline.streaming.text import join_words
 JSON_VERSION = 1
 """It is stated only by a later version, whose files this one must not misread."""
 RTTM_PAUSE_S = 0.5
+_CONTROLS = re.compile("[\x7f-\x9f\u2028\u2029]")
+"""JSON allows these, but a terminal obeys some and `str.splitlines` breaks at others."""
 
 
 class JsonWriter(Writer):
@@ -92,4 +95,5 @@ def _record(segment: Segment) -> dict[str, Any]:
 
 
 def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=msgspec.to_builtins)
+    text = json.dumps(value, ensure_ascii=False, default=msgspec.to_builtins)
+    return _CONTROLS.sub(lambda control: f"\\u{ord(control[0]):04x}", text)

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from draftline.streaming.events import Event
+from draftline.streaming.events import Event, TurnEvent
 
 Speakers = Sequence[str]
 """A name for each channel. A channel whose name is empty is left out."""
 
 
 class Spoken(NamedTuple):
-    event: Event
+    event: Event | TurnEvent
     speaker: str | None = None

@@ -43,7 +43,7 @@ class Transcript:
     def renamed(self, names: Mapping[str, str]) -> Self:
         """A copy in which these speakers have new names, as in `{"1": "Ann"}`."""
         reject_unknown(names, self.speakers, "speaker")
-        segments = (s.by(names[s.label]) if s.label in names else s for s in self.segments)
+        segments = (s.by(names[s.label]) if s.label and s.label in names else s for s in self.segments)
         return replace(self, segments=tuple(segments))
 
     def render(self, format: str = "text", **style: Any) -> str:

@@ -127,10 +127,11 @@ def test_words_are_written_before_the_transcript_ends(form):
 
 
 def test_json_has_the_documented_shape_even_when_incomplete():
-    transcript = replace(transcribe([final("Hi.", 1)]), name='a "b".wav', problem="cut")
+    transcript = replace(transcribe([final("Hi.", 1)]), name='a "b"\x9b.wav', problem="cut")
+    assert transcript.render("json").isascii()
     words = [{"word": "Hi.", "start": 1, "end": 1.27, "confidence": 0.5}]
     assert json.loads(transcript.render("json")) == {
-        "file": 'a "b".wav',
+        "file": 'a "b"\x9b.wav',
         "text": "Hi.",
         "segments": [{"start": 1, "end": 1.27, "text": "Hi.", "words": words}],
         "error": "cut",
