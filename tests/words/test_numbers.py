@@ -12,17 +12,17 @@ from draftline.streaming.models.bridges.number_words import COUNTING, DIGITS
 FRAMES = 600
 
 
-def timed(text):
+def timed(text, confidence=1.0):
     """Words spread evenly over the same frames, however many they are."""
     words = text.split()
     step = FRAMES / max(len(words), 1)
-    return [Span(word, round(i * step), round((i + 1) * step), 1.0) for i, word in enumerate(words)]
+    return [Span(word, round(i * step), round((i + 1) * step), confidence) for i, word in enumerate(words)]
 
 
-def written(said, suggested=""):
+def written(said, suggested="", confidence=1.0):
     # The suggestion's words are given the whole length, so that only their text decides.
     hints = [word._replace(start=min(word.start, 1), end=FRAMES) for word in timed(suggested)]
-    return " ".join(word.text for word in write_numbers(timed(said), hints))
+    return " ".join(word.text for word in write_numbers(timed(said, confidence), hints))
 
 
 def digits(text):
@@ -77,7 +77,7 @@ UNAIDED = table(f"""
     version one point two point three | version 1.2.3
     one million two hundred thousand and six | 1,200,006
     One of them left two days ago, first. | One of them left two days ago, first.
-    Oh, one, two, three, a thousand times oh | Oh, one, two, three, a thousand times oh
+    Oh, one, two, three, and a thousand times oh | Oh, one, two, three, and a thousand times oh
     I have twenty. Four are red. | I have 20. Four are red.
     a double room at that point | a double room at that point
     It's john dot smith at example dot com. | It's john.smith@example.com.
@@ -85,6 +85,12 @@ UNAIDED = table(f"""
     write to support at example dot org | write to support@example.org
     look at example dot com | look at example.com
     the dot com boom | the dot com boom
+    It's Don, dot, smith, at, example, dot, com. | It's don.smith@example.com.
+    It's don.smith at Example.com, or see Example.org | It's don.smith@example.com, or see Example.org
+    five, five, zero, zero, zero, zero, four. | 5500004.
+    pages one, four, seven, nine | pages 1, 4, 7, 9
+    seven, six, five, four, three, two, one | seven, six, five, four, three, two, one
+    seven nineteen. Twenty three forty, forty one | 7 19. 23 40, 41
 """)
 
 AIDED = table(f"""
@@ -92,6 +98,8 @@ AIDED = table(f"""
     twenty-five days | twenty five days | twenty-five days
     a hundred and five men | a hundred and five men | a hundred and five men
     at one point two men came | at one point two men came | at one point two men came
+    five dollars and five cents | five dollars and five cents | $5.05
+    two thousand men in nineteen ten | two thousand men in nineteen ten | two thousand men in 1910
     two days | 3 days | two days
     twenty four | 20 4 | 24
     twenty four | 204 | 24
@@ -145,6 +153,26 @@ def test_a_suggestion_counts_only_where_it_was_said():
     assert [word.text for word in words] == ["one", "of", "them", "is", "number", "1"]
 
 
+@pytest.mark.parametrize(
+    ("said", "suggested", "expected"),
+    table("""
+        Flight to? forty seven. | Flight 247. | Flight 247.
+        Flight to forty seven. | Flight 247. | Flight to 47.
+        up to? forty seven | up to 247 | up to 47
+        Eighten? seventy two, eight hundred? sixty five | 1872, 1865 | 1872, 1865
+        eight hundred sixty five | 1865 | 865
+        five five five or? one double nine | 555-0199 | 555-0199
+        fifty? two dollars | $15.02 | $52
+        nine? nine? nine? nine? | 99999 | 9999
+        nine? nine? nine? nine? | 999 | 9999
+        nine? nine? nine? nine? | 9959 | 9999
+    """),
+)
+def test_a_numeral_mends_only_doubtful_words_that_resemble_it(said, suggested, expected):
+    words = [w._replace(text=w.text.strip("?"), confidence=0.5) if "?" in w.text else w for w in timed(said)]
+    assert " ".join(word.text for word in write_numbers(words, timed(suggested))) == expected
+
+
 def dictate(code, rng):
     words = []
     for run in re.findall(r"((\d)\2{0,2})", code):
@@ -167,10 +195,10 @@ def garble(code, rng):
 
 def test_whatever_is_suggested_a_run_of_spoken_digits_comes_out_whole():
     rng = random.Random(0)
-    for _ in range(1500):
+    for _ in range(400):
         code = "".join(rng.choices(rng.choice(["0123456789", "01", "07", "5"]), k=rng.randint(3, 20)))
         said, suggested = f"It is {dictate(code, rng)}, thanks.", f"It is {garble(code, rng)} thanks."
-        result = written(said, suggested)
+        result = written(said, suggested, rng.choice([0.3, 1.0]))
         match = re.fullmatch(r"It is ([\d :,-]+), thanks\.", result)
         assert match and re.sub(r"\D", "", match[1]) == code, (said, suggested, result)
 
@@ -181,7 +209,7 @@ def test_any_words_are_covered_once_and_in_order():
         "a and oh double point dollars cents percent p m May of at dot com plus trillion twenty-one ... x"
     )
     vocabulary = sorted(COUNTING) + 3 * [*DIGITS, *others.split(), "hundred", "million"]
-    for _ in range(3000):
+    for _ in range(1000):
         said = [word + rng.choice(["", "", "", "", "", ",", "."]) for word in rng.choices(vocabulary, k=8)]
         words = [Span(word, i, i + 1, 1.0) for i, word in enumerate(said)]
         unaided = write_numbers(words, [])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from draftline.streaming.decoders.numbers.dictation import dictated, is_dictated
 from draftline.streaming.decoders.numbers.groups import Group
@@ -15,6 +16,8 @@ _MEASURES = word_set(
 )
 _BEFORE_TIMES = word_set("at by until till from before after around about")
 _BEFORE_CODES = word_set("room flight number route highway apartment suite extension page unit")
+_LONGEST_LIST = 7
+"""So many single digits with commas between them are one number."""
 _LONGEST_SHAPE = 8
 """The most parts that a phone or card number is said in."""
 
@@ -25,7 +28,10 @@ def find_phrases(heard: Heard, groups: Sequence[Group]) -> list[Phrase]:
     starts = {group.start: group for group in groups}
     waiting = [phrase for stretch in _stretches(heard, groups) for phrase in _read_stretch(heard, stretch)]
     for phrase in waiting:
-        if not phrases or phrase.start >= phrases[-1].end:
+        before = phrases[-1] if phrases else Phrase(0, 0)
+        if before.listed and heard.keys[before.end : phrase.start] in (["and"], ["or"]):
+            phrase = replace(phrase, listed=True)
+        if phrase.start >= before.end:
             phrases.append(with_unit(heard, phrase, starts))
     return phrases
 
@@ -44,8 +50,13 @@ def _stretches(heard: Heard, groups: Sequence[Group]) -> list[list[list[Group]]]
 
 
 def _read_stretch(heard: Heard, runs: list[list[Group]]) -> Iterator[Phrase]:
+    groups = [group for run in runs for group in run]
+    steps = {b.value - a.value for a, b in pairwise(groups)}
+    is_counting = steps in ({1}, {-1}) and all(group.dictated for group in groups)
+    if len(runs) == len(groups) >= _LONGEST_LIST and not is_counting and all(g.dictated for g in groups):
+        runs = [groups]
+    is_list = len(runs) > 2 and not is_counting and (len(runs) > 3 or any(g.value > 9 for g in groups))
     position = 0
-    in_list = len(runs) > 2
     while position < len(runs):
         # Sentence marks fall where a speaker pauses, also inside a phone number.
         for end in range(min(len(runs), position + _LONGEST_SHAPE), position + 1, -1):
@@ -57,8 +68,15 @@ def _read_stretch(heard: Heard, runs: list[list[Group]]) -> Iterator[Phrase]:
                 break
         else:
             run = runs[position]
-            among_larger = in_list and any(group.value > 9 for other in runs[:3] for group in other)
-            yield from [_listed(heard, run[0])] if among_larger and len(run) == 1 else _read_run(heard, run)
+            if (
+                is_list
+                and len(run) <= 2
+                and run[-1].kind != "decade"
+                and not (_years(run) or _time(heard, run) or is_dictated(run))
+            ):
+                yield from (_listed(heard, group) for group in run)
+            else:
+                yield from _read_run(heard, run)
             position += 1
 
 

@@ -13,7 +13,10 @@ from draftline.streaming.models.bridges.saying import spoken
 
 _WRITTEN = re.compile(r"[0-9@]|\w\.\w")
 _CODE = re.compile(r"\(?[0-9]+\)?(?:-[0-9]+)*")
+_WELL_FORMED = re.compile(r"[-+#$€£¥.]?(?:\([0-9]+\)-?)?(?:\w+(?:(?:[-–.,:/@&'’°]|-[$€£¥])\w+)*[%°.]?)?")
 _BARE = re.compile(r"[\"“‘'\[]*(.*?(?:[ap]\.m\.)?)[.,!?;:…\"”’'\]]*", re.DOTALL)
+_FIGURE = re.compile(r"[$€£¥%:]|[0-9](?!000)[0-9]{3}|[0-9],[0-9]{2}[1-9]|[0-9],[0-9][1-9]")
+"""Amounts, percentages, times, years and long numbers, which are hard to read as words."""
 _LONGEST_FORM = 80
 _SHORTEST_CODE = 3
 """In digits. A verifier that kept so few as words, as in "one two three", is believed."""
@@ -111,6 +114,9 @@ class Suggestions:
         blocks = re.findall("[0-9]+", written)
         if any(phrase.settled for phrase in phrases):
             return "@" in written
+        own_text = " ".join(form.text for phrase in phrases for form in phrase.forms)
+        if not forms and (_FIGURE.search(own_text) or any(phrase.listed for phrase in phrases)):
+            return False
         listed = [form.text for phrase in phrases if phrase.listed for form in phrase.forms]
         if len(listed) > 1 and "/" not in written and blocks != listed:
             return False
@@ -119,9 +125,9 @@ class Suggestions:
         )
         if len(phrases) == 1 and phrases[0].forms and dictated >= _SHORTEST_CODE + (not forms):
             # A code is of no use in words or in ragged pieces.
-            own = re.findall("[0-9]+", " ".join(form.text for form in phrases[0].forms))
+            own = re.findall("[0-9]+", own_text)
             is_tidy = blocks == own if len(own) > 1 else all(len(block) > 1 for block in blocks[1:])
-            return is_tidy and "/" not in written and "".join(blocks) == "".join(own)
+            return is_tidy and not re.search("[,/][0-9]", written) and "".join(blocks) == "".join(own)
         return True
 
     def _sound(self, position: int) -> str:
@@ -138,9 +144,9 @@ class Suggestions:
 
 
 def _bare(text: str) -> str:
-    """A suggested word without the sentence's punctuation."""
+    """A suggested word without the sentence's punctuation, or nothing if it has stray marks of its own."""
     match = _BARE.fullmatch(text.strip()[: _LONGEST_FORM + 1])
-    return match[1] if match else ""
+    return match[1] if match and _WELL_FORMED.fullmatch(match[1]) else ""
 
 
 @lru_cache(maxsize=4096)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from draftline.streaming.decoders.numbers.addresses import find_addresses
 from draftline.streaming.decoders.numbers.groups import find_groups
 from draftline.streaming.decoders.numbers.heard import Form, Heard
+from draftline.streaming.decoders.numbers.mishearing import mend_misheard
 from draftline.streaming.decoders.numbers.phrases import find_phrases
 from draftline.streaming.decoders.numbers.suggestions import Suggestions
 from draftline.streaming.decoders.search import Span
@@ -16,9 +17,10 @@ def write_numbers(words: Sequence[Span], suggested: Sequence[Span]) -> list[Span
     `suggested` is the verifier's own reading, timed in the same frames. It may be empty or wrong. A numeral
     has the times of the words that it stands for, and the confidence of the weakest.
     """
+    words = mend_misheard(words, suggested)
     heard = Heard(words)
     groups = find_groups(heard)
-    if not groups and "dot" not in heard.keys:
+    if not groups and not any(key == "dot" or "." in key for key in heard.keys):
         return list(words)
     addresses = find_addresses(heard, groups)
     taken = {position for address in addresses for position in range(address.start, address.end)}

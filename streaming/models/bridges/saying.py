@@ -137,6 +137,13 @@ def _date(match: re.Match[str]) -> list[str]:
     return ways
 
 
+def _code(match: re.Match[str]) -> list[str]:
+    """A phone or card number. A round block, as in 1-800, may also be said whole."""
+    blocks = match[0].split("-")
+    ways = [_whole(block)[:1] * block.endswith("00") + one_by_one(block) for block in blocks]
+    return _joined(*ways)
+
+
 def _inflected(said: str, inflect: Callable[[str], str]) -> str:
     *head, last = said.split()
     return " ".join([*head, inflect(last)])
@@ -145,6 +152,7 @@ def _inflected(said: str, inflect: Callable[[str], str]) -> str:
 _Say = Callable[[re.Match[str]], list[str]]
 _RULES: dict[str, _Say] = {
     rf"([$€£¥])({_WHOLE})(?:\.([0-9]+))?((?:k|m|bn?| thousand| [mb]illion| trillion)\b)?": _money,
+    r"[0-9]+(?:-[0-9]+){2,}|[0-9]{3}-[0-9]{4}\b": _code,
     r"([0-9]{1,2}):([0-5][0-9])(?![0-9])": _time,
     r"([0-9]{1,2})/([0-9]{1,2})/([0-9]{4}|[0-9]{2})(?![0-9])": _date,
     rf"({_WHOLE})(?:st|nd|rd|th)\b": lambda match: [_inflected(_whole(match[1])[0], ordinal)],
