@@ -24,7 +24,7 @@ class Piece(NamedTuple):
     opening: float
     """The pause before it, in seconds, with what its punctuation is worth."""
     seconds: float
-    """How much it tells of a voice. A drawn-out word tells less than its length, and a doubtful one too."""
+    """How much it tells of a voice. A drawn-out word tells less than its length."""
 
 
 def cut_pieces(words: Sequence[Word], language: Language) -> list[Piece]:
@@ -55,7 +55,7 @@ def _worth_s(word: Word) -> float:
     letters = "".join(filter(str.isalnum, word.word))
     # A digit is a whole word when spoken.
     size = len(letters.encode()) + 3 * sum(map(str.isdigit, letters))
-    return _BYTE_S * size * min(1.0, 2 * word.confidence)
+    return _BYTE_S * size
 
 
 def _opening(before: Word, word: Word, language: Language) -> float:
