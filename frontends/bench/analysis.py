@@ -1,7 +1,7 @@
 """From one stream's log to its samples and counts. Nothing here knows of sockets or clocks."""
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -41,6 +41,11 @@ class Measures:
     partial_edits: int = 0
     partial_length: int = 0
     failures: list[str] = field(default_factory=list)
+    turn_ends: list[float] = field(default_factory=list)
+    cut_off: list[bool] = field(default_factory=list)
+    """For each turn, whether it was ended before its speech was."""
+    by_recording: list[tuple[str, str, float]] = field(default_factory=list)
+    """A figure's name, a recording's, and its value there, in the figure's own unit."""
 
 
 @dataclass(slots=True)
@@ -51,15 +56,26 @@ class _FinalWord:
     final: float
     shown: float
     settled: float
+    result: int
+    """Its final's place among the log's results."""
 
 
-def analyse(log: Log, metric: Metric = "wer", language: str | None = "en") -> Measures:
+def analyse(
+    log: Log, metric: Metric = "wer", language: str | None = "en", *, turns: bool = False
+) -> Measures:
     measures = Measures(failures=[log.error] if log.error else [])
     words = _follow_words(log, measures)
     measures.final_words = len(words)
     for track, spoken in zip(log.tape, _by_track(log.tape, words), strict=True):
         measures.words += _word_delays(track, spoken)
-        _time_final(track, spoken, measures)
+        answered = _time_final(track, spoken, measures)
+        if turns and track.clip.speech:
+            _time_turn(track, spoken if answered else [], _endings(log, words, spoken), measures)
+        if track.clip.text:
+            finals = dict.fromkeys(word.result for word in spoken)
+            text = join_words(log.results[index][1].text for index in finals)
+            percent = count_errors(track.clip.text, text, metric, language).percent
+            measures.by_recording.append(("error", track.clip.id, percent or 0.0))
     if all(track.clip.text is not None for track in log.tape):
         _score(log, metric, language, measures)
     if log.error:
@@ -70,7 +86,12 @@ def analyse(log: Log, metric: Metric = "wer", language: str | None = "en") -> Me
 
 def _follow_words(log: Log, measures: Measures) -> list[_FinalWord]:
     """Replay the screen, to see when each final word appeared and how many words were taken back."""
-    words = [word for at, result in log.results if result.is_final for word in _final_words(at, result)]
+    words = [
+        word
+        for index, (at, result) in enumerate(log.results)
+        if result.is_final
+        for word in _final_words(at, result, index)
+    ]
     keys = [word.timed.text for word in words]
     committed = 0
     screen: Sequence[str] = []
@@ -99,10 +120,10 @@ def _follow_words(log: Log, measures: Measures) -> list[_FinalWord]:
     return words
 
 
-def _final_words(at: float, final: Result) -> list[_FinalWord]:
+def _final_words(at: float, final: Result, index: int) -> list[_FinalWord]:
     timed = timed_words(final.text, final.pieces)
     words = timed or [Timed(key, at, at) for key in split(final.text)]
-    return [_FinalWord(word, not timed, at, at, at) for word in words]
+    return [_FinalWord(word, not timed, at, at, at, index) for word in words]
 
 
 def _by_track(tape: Tape, words: Sequence[_FinalWord]) -> list[list[_FinalWord]]:
@@ -122,18 +143,48 @@ def _word_delays(track: Track, words: Sequence[_FinalWord]) -> list[WordDelay]:
     return [WordDelay(end, word.shown, word.settled, word.final) for word, end in ends]
 
 
-def _time_final(track: Track, words: Sequence[_FinalWord], measures: Measures) -> None:
+def _time_final(track: Track, words: Sequence[_FinalWord], measures: Measures) -> bool:
+    """False if the recording's last final was lost."""
     if not track.clip.speech:
-        return
-    delays = measures.after_pause if track.flush_at is None else measures.after_flush
+        return True
     answered_to = max((word.timed.end for word in words), default=track.start) - track.start
     unanswered_s = sum(max(0.0, end - max(start, answered_to)) for start, end in track.clip.speech)
-    if not words or unanswered_s > UNANSWERED_SPEECH_S:
-        delays.append(math.inf)
+    lost = not words or unanswered_s > UNANSWERED_SPEECH_S
+    if lost:
         measures.failures.append(f"{track.clip.id}: no final came for the speech after {answered_to:.1f} s")
-    elif (delay := words[-1].final - (track.flush_at or track.speech_end)) >= 0:
-        # An earlier final missed the last word, or did not wait for the flush. It would flatter the figure.
-        delays.append(delay)
+    delay = math.inf if lost else words[-1].final - (track.flush_at or track.speech_end)
+    # An earlier final missed the last word, or did not wait for the flush. It would flatter the figure.
+    if delay >= 0:
+        (measures.after_flush if track.flush_at else measures.after_pause).append(delay)
+        measures.by_recording.append(("flush" if track.flush_at else "final", track.clip.id, 1000 * delay))
+    return not lost
+
+
+def _endings(log: Log, words: Sequence[_FinalWord], spoken: Sequence[_FinalWord]) -> dict[int, float]:
+    """When a turn was first ended after each of a recording's finals.
+
+    An ending belongs to the last word before it, so one that is late is not taken for the next recording's.
+    """
+    own, endings = {word.result for word in spoken}, dict[int, float]()
+    for at, results in log.endings:
+        before = bisect_left(words, results, key=lambda word: word.result)
+        if before and words[before - 1].result in own:
+            endings.setdefault(words[before - 1].result, at)
+    return endings
+
+
+def _time_turn(
+    track: Track, words: Sequence[_FinalWord], endings: dict[int, float], measures: Measures
+) -> None:
+    delay = (endings.pop(words[-1].result, math.inf) if words else math.inf) - track.speech_end
+    early = len(endings) + (delay < 0)
+    measures.cut_off.append(early > 0)
+    measures.by_recording.append(("cut_off", track.clip.id, early))
+    if delay >= 0:
+        measures.turn_ends.append(delay)
+        measures.by_recording.append(("turn_end", track.clip.id, 1000 * delay))
+    if words and math.isinf(delay):
+        measures.failures.append(f"{track.clip.id}: its turn was never ended")
 
 
 def _score(log: Log, metric: Metric, language: str | None, measures: Measures) -> None:

@@ -1,5 +1,6 @@
 """The recordings to replay, each with what is known of its words and of when its speech ends."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -16,6 +17,7 @@ from draftline.frontends.audio.files import read_audio
 from draftline.frontends.evaluation.manifests import LIST_NAMES, ManifestError, Utterance, read_manifest
 from draftline.frontends.recognition.archive import find_recordings
 from draftline.streaming.assets import SPEECH
+from draftline.streaming.text import join_words
 
 Pcm = NDArray[np.int16]
 
@@ -60,7 +62,7 @@ class Clip:
 Loader = Callable[[], Clip]
 
 
-def find_clips(sources: Sequence[str], sample_rate: int) -> list[Loader]:
+def find_clips(sources: Sequence[str], sample_rate: int, *, by_turn: bool = False) -> list[Loader]:
     """Recordings, manifests and folders, or else the bundled recording. Each is decoded when wanted."""
     found = [] if sources else [(BUNDLED, True)]
     for path in map(Path, sources):
@@ -69,7 +71,28 @@ def find_clips(sources: Sequence[str], sample_rate: int) -> list[Loader]:
         else:
             for recording, name in find_recordings([str(path)]).items():
                 found.append((Utterance(str(name), Path(recording.name), ""), False))
+    if by_turn:
+        found = [(turn, has_text) for utterance, has_text in found for turn in _turns(utterance)]
     return [cache(partial(_load, utterance, has_text, sample_rate)) for utterance, has_text in found]
+
+
+def _turns(utterance: Utterance) -> list[Utterance]:
+    """A recording is one turn, unless its manifest lists them. A turn lasts until someone else speaks."""
+    try:
+        entries = sorted(utterance.row.get("turns") or (), key=lambda entry: float(entry["start"]))
+        turns = []
+        for _, run in groupby(entries, lambda entry: entry.get("speaker", object())):
+            parts = list(run)
+            start, end = float(parts[0]["start"]), max(float(part["end"]) for part in parts)
+            if not 0 <= start < end < math.inf:
+                raise ValueError
+            text = join_words(str.strip(part["text"]) for part in parts)
+            turns.append(Utterance(f"{utterance.id} at {start:g} s", utterance.audio, text, start, end))
+    except (KeyError, TypeError, ValueError) as error:
+        raise ManifestError(
+            f'{utterance.id}: each of "turns" must have "start" and a later "end", in seconds, and "text"'
+        ) from error
+    return turns or [utterance]
 
 
 def _load(utterance: Utterance, has_text: bool, sample_rate: int) -> Clip:

@@ -17,9 +17,12 @@ DELAYS = {
     "word_final": "word final",
     "final": "final after speech ends",
     "flush": "final after a flush",
+    "turn_end": "turn ended after speech ends",
     "send_delay": "audio sent late",
 }
 SCALARS = {
+    "turn_end_mean": "mean of turn_end, ms",
+    "cut_off": "turns ended early, %",
     "revisions": "words revised per final word",
     "partial_error": "partials' {metric}, %",
     "error": "finals' {metric}, %",
@@ -27,7 +30,9 @@ SCALARS = {
     "cpu": "CPU s per audio s",
     "memory": "peak memory, MB",
 }
+TURN_FIGURES = ("turn_end", "turn_end_mean", "cut_off")
 FEWEST_LAGS = 2
+WORST = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +50,9 @@ class Run:
     lags: list[tuple[float, float]]
     """For each result with new words: when its newest word ended, in s, and how much later it came, in ms."""
     failures: list[str]
+    turns: int
+    worst: dict[str, list[tuple[str, float]]]
+    """For some figures, the recordings that did worst, with their values."""
 
     def figure(self, name: str) -> float | None:
         """`cpu`, or `final.p95`."""
@@ -57,10 +65,10 @@ def percentile(ordered: Sequence[float], rank: int) -> float | None:
     return ordered[math.ceil(rank * len(ordered) / 100) - 1] if ordered else None
 
 
-def summarise(logs: Sequence[Log], usage: Usage, language: str | None = None) -> Run:
+def summarise(logs: Sequence[Log], usage: Usage, language: str | None = None, *, turns: bool = False) -> Run:
     tracks = [track for log in logs for track in log.tape]
     metric = choose_metric(track.clip.text or "" for track in tracks)
-    streams = [analyse(log, metric, language) for log in logs]
+    streams = [analyse(log, metric, language, turns=turns) for log in logs]
     words = [word for stream in streams for word in stream.words]
     delays = {
         "word_shown": _ms(word.shown - word.end for word in words),
@@ -68,11 +76,15 @@ def summarise(logs: Sequence[Log], usage: Usage, language: str | None = None) ->
         "word_final": _ms(word.final - word.end for word in words),
         "final": _ms(delay for stream in streams for delay in stream.after_pause),
         "flush": _ms(delay for stream in streams for delay in stream.after_flush),
+        "turn_end": _ms(delay for stream in streams for delay in stream.turn_ends),
         "send_delay": _ms(delay for log in logs for delay in log.send_delays),
     }
     lags = sorted(lag for stream in streams for lag in _lags(stream))
     audio_s = sum(log.sent_s for log in logs)
+    cut_off = [early for stream in streams for early in stream.cut_off]
     scalars = {
+        "turn_end_mean": _ratio(sum(delays["turn_end"]), len(delays["turn_end"])),
+        "cut_off": _ratio(100 * sum(cut_off), len(cut_off)),
         "revisions": _ratio(sum(s.revised_words for s in streams), sum(s.final_words for s in streams)),
         "partial_error": _ratio(
             100 * sum(s.partial_edits for s in streams), sum(s.partial_length for s in streams)
@@ -93,7 +105,18 @@ def summarise(logs: Sequence[Log], usage: Usage, language: str | None = None) ->
         sum(max(0.0, track.end - track.start - track.clip.duration_s) for track in tracks),
         lags,
         [f"stream {number}: {why}" for number, stream in enumerate(streams, 1) for why in stream.failures],
+        len(cut_off),
+        _worst(streams),
     )
+
+
+def _worst(streams: Sequence[Measures]) -> dict[str, list[tuple[str, float]]]:
+    """A recording that was played more than once counts at its worst."""
+    worst: dict[str, dict[str, float]] = {name: {} for name in (*DELAYS, *SCALARS)}
+    values = (each for stream in streams for each in stream.by_recording if each[2] > 0)
+    for name, recording, value in sorted(values, key=lambda each: -each[2]):
+        worst[name].setdefault(recording, value)
+    return {name: list(recordings.items())[:WORST] for name, recordings in worst.items() if recordings}
 
 
 def lag_growth(lags: Sequence[tuple[float, float]], until_s: float) -> float | None:

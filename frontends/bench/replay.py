@@ -7,7 +7,7 @@ from typing import Any
 
 from draftline.frontends.bench.clips import Clip
 from draftline.frontends.bench.tapes import Plan, Tape, packets
-from draftline.frontends.bench.targets import Link, Result, Target
+from draftline.frontends.bench.targets import Ending, Link, Result, Target
 from draftline.frontends.wire.terms import ServerError
 from draftline.streaming.errors import DraftlineError
 
@@ -26,6 +26,8 @@ class Log:
     send_delays: list[float] = field(default_factory=list)
     sent_s: float = 0.0
     error: str | None = None
+    endings: list[tuple[float, int]] = field(default_factory=list)
+    """When the target ended a turn, and how many results it had given by then."""
 
 
 async def replay(target: Target, tapes: Sequence[Tape], plan: Plan) -> list[Log]:
@@ -62,8 +64,11 @@ async def _play(target: Target, tape: Tape, plan: Plan, wait_s: float) -> Log:
             log.sent_s = due
         await link.end()
 
-    def note(result: Result) -> None:
-        log.results.append((now() - origin, result))
+    def note(result: Result | Ending) -> None:
+        if isinstance(result, Ending):
+            log.endings.append((now() - origin, len(log.results)))
+        else:
+            log.results.append((now() - origin, result))
 
     await asyncio.sleep(wait_s)
     awaited = "open"
@@ -79,7 +84,9 @@ async def _play(target: Target, tape: Tape, plan: Plan, wait_s: float) -> Log:
     return log
 
 
-async def _exchange(sending: Coroutine[Any, Any, None], link: Link, note: Callable[[Result], None]) -> None:
+async def _exchange(
+    sending: Coroutine[Any, Any, None], link: Link, note: Callable[[Result | Ending], None]
+) -> None:
     sender = asyncio.create_task(sending)
     try:
         # When a connection breaks, it is the reader that learns why.

@@ -39,22 +39,24 @@ class Plan:
     timeout_s: float = 10.0
     flushes: bool = True
     """False sends none. Only a tape's last clip is then flushed, by the end of the stream."""
+    turns: bool = False
+    """Each clip is one turn, whose end the target must find. None is flushed."""
 
 
 def make_tapes(clips: Sequence[Loader], count: int, plan: Plan) -> list[Tape]:
     """Each tape takes the next clips that fit, so that all end together and the load stays even."""
-    upcoming = cycle(clips)
+    upcoming, flushes = cycle(clips), plan.flushes and not plan.turns
     tapes: list[Tape] = []
     for _ in range(count):
         tape = [_track(next(upcoming)(), 0.0, plan, flush=False)]
         skipped = 0
         while skipped < MAX_SKIPPED and tape[-1].end + plan.pause_s < plan.seconds:
-            track = _track(next(upcoming)(), tape[-1].end, plan, flush=plan.flushes and len(tape) % 2 == 1)
+            track = _track(next(upcoming)(), tape[-1].end, plan, flush=flushes and len(tape) % 2 == 1)
             if track.speech_end <= plan.seconds:
                 tape.append(track)
             else:
                 skipped += 1
-        if not plan.flushes and len(tape) > 1:
+        if not (flushes or plan.turns) and len(tape) > 1:
             last = _track(tape[-1].clip, tape[-1].start, plan, flush=True)
             tape[-1] = replace(last, end=last.flush_at or last.end)
         tapes.append(tape)

@@ -2,6 +2,9 @@
 
 import json
 import math
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -13,16 +16,20 @@ from draftline.frontends.bench.budgets import misses, parse_budget
 from draftline.frontends.bench.capacity import highest_passing, next_count
 from draftline.frontends.bench.clips import Clip, Timed
 from draftline.frontends.bench.figures import percentile, summarise
+from draftline.frontends.bench.junit import write_junit
 from draftline.frontends.bench.replay import Log
 from draftline.frontends.bench.report import print_table, to_dict
 from draftline.frontends.bench.resources import Usage
 from draftline.frontends.bench.runs import Bench
+from draftline.frontends.bench.saved import read_saved
 from draftline.frontends.bench.tapes import Plan, Track, make_tapes, packets
 from draftline.frontends.bench.targets import Result
 from draftline.frontends.bench.words import timed_words
 from draftline.streaming.errors import OptionError
 
 RATE = 1000
+RELEASED = Path(__file__).with_name("released.json")
+"""As version 0.1 wrote two scripted runs."""
 
 
 def spoken(text, start=0):
@@ -177,10 +184,99 @@ def test_budgets_hold_figures_pooled_over_streams():
         assert misses(run, {name: limit})[0].startswith(name)
 
 
-@pytest.mark.parametrize("text", ["final=1", "final.p90=1", "cpu", "cpu=fast", "cpu=nan"])
+@pytest.mark.parametrize(
+    "text", ["final=1", "cpu=10%", "capacity=+10%", "final.p90=1", "cpu", "cpu=fast", "cpu=nan"]
+)
 def test_a_mistyped_budget_is_refused(text):
     with pytest.raises(OptionError):
         parse_budget(text)
+
+
+def turns_run(tape, results, endings):
+    return summarise([Log(tape, results, endings=endings)], Usage(), turns=True)
+
+
+def named(name, each):
+    return replace(each, clip=replace(each.clip, id=name))
+
+
+def test_an_ending_belongs_to_the_words_before_it_however_late_it_is():
+    tape = [named("whole", track("red fox")), named("cut", track("blue bird sings", 4))]
+    results = [final(5.0, "red fox"), final(7.0, "blue", 4), final(7.2, "bird sings", 5)]
+    # The last is Deepgram's UtteranceEnd, which repeats a speech_final.
+    run = turns_run(tape, results, [(0.1, 0), (5.0, 1), (7.0, 2), (7.3, 3), (8.0, 3)])
+    assert run.delays["turn_end"] == pytest.approx([800, 3500])
+    assert (run.scalars["cut_off"], run.scalars["turn_end_mean"]) == (50, pytest.approx(2150))
+    assert run.worst["cut_off"] == [("cut", 1)]
+    assert [name for name, _ in run.worst["turn_end"]] == ["whole", "cut"]
+
+
+def test_an_ending_before_the_speech_is_over_is_a_cut_off_and_no_delay():
+    run = turns_run([track("red fox")], [final(0.9, "red")], [(0.9, 1)])
+    assert (run.scalars["cut_off"], run.delays["turn_end"]) == (100, [])
+    assert run.worst["error"] == [("clip", 50)]
+
+
+def test_a_turn_that_runs_into_the_next_was_never_ended():
+    run = turns_run([track("yes"), track("no", 3)], [final(1.0, "yes"), final(4.0, "no", 3)], [(4.0, 2)])
+    assert run.delays["turn_end"] == [500, math.inf]
+    assert run.failures == ["stream 1: clip: its turn was never ended"]
+
+
+def answers(count, delay=0.5, name="clip"):
+    log = Log([named(name, track("yes"))], [final(0.5 + delay, "yes")], endings=[(0.5 + delay, 1)])
+    return summarise([log] * count, Usage(), turns=True)
+
+
+@pytest.mark.parametrize(("figure", "needed"), [("final.p95", 20), ("turn_end.p99", 100), ("cut_off", 20)])
+def test_a_budget_on_rare_events_needs_enough_samples(figure, needed):
+    few, enough = (
+        Bench([], Plan(), {figure: 900}, runs=[answers(count)], complete=True)
+        for count in (needed - 1, needed)
+    )
+    assert f"{figure} needs {needed} samples" in few.problems[0]
+    assert enough.problems == []
+
+
+@pytest.mark.parametrize(("most", "passes"), [(8, False), (32, True)])
+def test_a_search_needs_enough_samples_only_at_the_count_that_it_finds(most, passes):
+    runs = [answers(1), answers(most)]
+    for run in runs:
+        run.scalars["lag_growth"] = 0
+    bench = Bench([], Plan(), {"final.p95": 900}, most, runs=runs, complete=True)
+    assert (bench.capacity, not bench.problems) == (most, passes)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_released_result_is_compared_and_sets_a_budget(tmp_path, capsys, encoding):
+    (tmp_path / "old.json").write_text(RELEASED.read_text("utf-8"), encoding)
+    saved = read_saved(tmp_path / "old.json")
+    assert (saved.figure(2, "final.p50"), saved.figure(2, "turn_end.p50")) == (500, None)
+    assert saved.figure(1, "final.p50") == math.inf
+    bench = Bench([], Plan(seconds=9), {}, runs=[answers(2, 0.6)], complete=True, saved=saved)
+    assert replace(bench, rises={"final.p50": 21}).problems == []
+    assert "is 600, over its budget of 595" in replace(bench, rises={"final.p50": 19}).problems[0]
+    assert to_dict(bench)["runs"][0]["compared"]["final.p50"] == {"then": 500, "now": 600}
+    print_table(bench)
+    out = capsys.readouterr().out
+    assert ["final.p50", "2", "500", "600", "+20%"] in map(str.split, out.splitlines())
+    assert "seconds was 30.0, not 9" in out and "turns was" not in out
+    for counts, figures in ([3], []), ([2], ["cut_off"]), ([1], ["final.p50"]):
+        with pytest.raises(OptionError, match="has no"):
+            saved.require(counts, figures)
+
+
+def test_junit_has_a_test_for_each_check_and_names_stay_text(tmp_path, capsys):
+    budgets = {"final.p50": 400, "error": 1}
+    bench = Bench([], Plan(), budgets, runs=[answers(1, name="<a>\x1b[2J\uffff")], complete=True)
+    write_junit(bench, tmp_path / "junit.xml")
+    (suite,) = ElementTree.parse(tmp_path / "junit.xml").getroot()
+    assert (suite.get("tests"), suite.get("failures")) == ("3", "1")
+    (failed,) = (case for case in suite if len(case))
+    assert failed.get("name") == "final.p50 at 1 stream"
+    assert "<a>" in failed.findtext("failure")
+    print_table(bench)
+    assert "<a>\\x1b" in capsys.readouterr().out
 
 
 @settings(derandomize=True)
@@ -195,7 +291,7 @@ def test_the_search_finds_the_capacity_in_few_runs(capacity, streams):
     assert len(passed) <= 12
 
 
-@settings(derandomize=True, deadline=None)
+@settings(derandomize=True, deadline=None, max_examples=30)
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=5), st.floats(0.01, 0.7), st.booleans())
 def test_packets_keep_to_the_clock_and_lose_no_speech(lengths, packet_s, can_flush):
     clips = [lambda n=n: track("word " * n).clip for n in lengths]

@@ -1,4 +1,4 @@
-"""The command itself: the real model and server, and scripted servers that misbehave."""
+"""The command itself: a small real model and our server, and scripted servers that misbehave."""
 
 import json
 import os
@@ -8,15 +8,19 @@ import socket
 import threading
 import time
 from contextlib import contextmanager, suppress
+from functools import partial
 from http import HTTPStatus
+from pathlib import Path
 
 import pytest
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
+from draftline import Recognizer
 from draftline.frontends.bench.clips import BUNDLED, find_clips
 from draftline.frontends.cli.main import main
 from tests.server.harness import running
+from tests.support import shared
 
 TOKEN = "a-test-token"
 WORDS = [
@@ -26,7 +30,8 @@ WORDS = [
     [0.69, 1.08, "quiet"],
     [1.08, 1.45, "morning"],
 ]
-SHORT = ["--seconds", 4.5, "--pause-s", 1]
+PHRASE = "价值具有特色服务方向"
+SHORT = ["--seconds", 5.5, "--pause-s", 1]
 """Room for the phrase twice: once before a pause, and once before a flush."""
 
 
@@ -50,6 +55,17 @@ def bench(capsys):
     return run
 
 
+@pytest.fixture
+def mandarin(manifest):
+    """A recording that the small model can transcribe."""
+    return partial(manifest, audio=str(shared("wenet-fixture/test/audio/002.flac")), end=None, text=PHRASE)
+
+
+@pytest.fixture(scope="module")
+def recognizer():
+    return Recognizer.load(shared("wenet-fixture/trained"), threads=1, precision="float32")
+
+
 @pytest.fixture(scope="module")
 def server(recognizer):
     with running(recognizer, token=TOKEN) as server:
@@ -67,10 +83,12 @@ def scripted(handler, **settings):
         yield "--server", f"127.0.0.1:{server.socket.getsockname()[1]}", "--protocol", "deepgram"
 
 
-def answer(connection, words=WORDS):
+def answer(connection, words=WORDS, **more):
     timed = [{"word": word, "start": start, "end": end} for start, end, word in words]
     best = {"transcript": " ".join(word for *_, word in words), "words": timed}
-    connection.send(json.dumps({"type": "Results", "is_final": True, "channel": {"alternatives": [best]}}))
+    connection.send(
+        json.dumps({"type": "Results", "is_final": True, "channel": {"alternatives": [best]}, **more})
+    )
 
 
 def read_to_the_end(connection):
@@ -90,10 +108,10 @@ def check_measured(run):
     assert run["cpu"] > 0 and run["memory"] > 100
 
 
-def test_in_process_with_a_table_a_file_and_a_plot(manifest, recognizer, monkeypatch, tmp_path, capsys):
+def test_in_process_with_a_table_a_file_and_a_plot(mandarin, recognizer, monkeypatch, tmp_path, capsys):
     monkeypatch.setattr("draftline.frontends.cli.bench.load_recognizer", lambda _: recognizer)
     output, plot = tmp_path / "new/run.json", tmp_path / "run.svg"
-    flags = [manifest(), *SHORT, "--streams", "2", "--output", output, "--plot", plot, "--budget", "error=20"]
+    flags = [mandarin(), *SHORT, "--streams", "2", "--output", output, "--plot", plot, "--budget", "error=20"]
     assert main(["bench", *map(str, flags)]) == 0
     assert re.search("^flush +final after a flush", capsys.readouterr().out, re.MULTILINE)
     check_measured(json.loads(output.read_text())["runs"][0])
@@ -101,14 +119,65 @@ def test_in_process_with_a_table_a_file_and_a_plot(manifest, recognizer, monkeyp
 
 
 @pytest.mark.parametrize("protocol", ["draftline", "wenet", "deepgram"])
-def test_each_protocol_against_our_server(bench, manifest, server, protocol):
+def test_each_protocol_against_our_server(bench, mandarin, server, protocol):
     cost = {"wenet": ["--pid", os.getpid()], "deepgram": ["--metrics", f"{server.http}/metrics"]}
     flags = ["--server", server.address, "--protocol", protocol, "--token", TOKEN, *cost.get(protocol, ())]
-    status, result, _ = bench(manifest(words=WORDS), *SHORT, *flags)
+    words = [[0.2 * i, 0.2 * i + 0.2, word] for i, word in enumerate(PHRASE)]
+    status, result, _ = bench(mandarin(words=words), *SHORT, *flags)
     assert status == 0
     check_measured(result["runs"][0])
     assert result["runs"][0]["word_times"] == "reference"
     assert TOKEN not in json.dumps(result)
+
+
+@pytest.mark.parametrize("protocol", [None, "draftline", "wenet", "deepgram", "openai"])
+def test_turn_endings_on_each_protocol(bench, mandarin, server, recognizer, monkeypatch, protocol):
+    monkeypatch.setattr("draftline.frontends.cli.bench.load_recognizer", lambda _: recognizer)
+    flags = ["--server", server.address, "--protocol", protocol, "--token", TOKEN] if protocol else []
+    status, result, err = bench(mandarin(), "--turns", "--seconds", 1, "--pause-s", 1.3, *flags)
+    assert status == 0, err
+    (run,) = result["runs"]
+    assert (run["turns"], run["cut_off"], run["error"], run["flush"]["samples"]) == (1, 0, 0, 0)
+    assert run["turn_end"]["p50"] >= run["final"]["p50"] > 200
+
+
+def test_a_cut_off_misses_its_budget_and_is_named_in_every_report(bench, manifest, tmp_path):
+    def handler(connection):
+        read_to_the_end(connection)
+        answer(connection, WORDS[:3], speech_final=True)
+        answer(connection, WORDS[3:4])
+        answer(connection, WORDS[4:])
+        connection.send(json.dumps({"type": "UtteranceEnd"}))
+
+    junit, saved = tmp_path / "ci/bench.xml", Path(__file__).with_name("released.json")
+    with scripted(handler) as flags:
+        short = [manifest(id="hesitant"), "--seconds", 1, "--pause-s", 0.1, "--streams", 2]
+        status, result, _ = bench(
+            *short, *flags, "--budget", "cut_off=8", "--junit", junit, "--compare", saved
+        )
+    (run,) = result["runs"]
+    assert (status, run["turn_end"]["samples"]) == (3, 2)
+    assert run["worst"]["cut_off"] == [{"recording": "hesitant", "value": 1}]
+    assert run["compared"]["error"] == {"then": 0, "now": 0}
+    assert "cut_off is 100, over its budget of 8\nhesitant: 1" in junit.read_text()
+
+
+def test_a_manifests_turns_are_played_alone_and_one_lasts_until_another_speaks(manifest):
+    said = [(0.2, 1.5, "A", "It was"), (1.5, 2.5, "A", "quiet."), (3.0, 4.0, "B", "We moved")]
+    turns = [dict(zip(("start", "end", "speaker", "text"), each, strict=True)) for each in said]
+    clips = [
+        load() for load in find_clips([str(manifest(id="call", end=None, turns=turns))], 8000, by_turn=True)
+    ]
+    assert [(clip.id, clip.text, round(clip.duration_s, 2)) for clip in clips] == [
+        ("call at 0.2 s", "It was quiet.", 2.3),
+        ("call at 3 s", "We moved", 1.0),
+    ]
+
+
+@pytest.mark.parametrize("turns", [3, ["hello"], [{"start": 1}], [{"start": 2, "end": 1, "text": ""}]])
+def test_unusable_turns_are_refused(bench, manifest, turns):
+    status, _, err = bench(manifest(turns=turns), "--turns")
+    assert (status, 'each of "turns" must have' in err) == (1, True)
 
 
 def test_with_no_recording_the_bundled_one_is_played_and_a_missed_budget_fails(bench):
@@ -205,7 +274,7 @@ def test_the_search_stops_where_a_server_refuses(bench, manifest, tmp_path):
             "--budget",
             "lag_growth=60000",
         )
-    assert [(run["streams"], not run["misses"]) for run in result["runs"]] == [
+    assert [(run["streams"], not run["failures"]) for run in result["runs"]] == [
         (2, True),
         (3, True),
         (4, False),
@@ -215,7 +284,7 @@ def test_the_search_stops_where_a_server_refuses(bench, manifest, tmp_path):
     assert (tmp_path / "load.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("protocol", ["draftline", "wenet", "deepgram"])
+@pytest.mark.parametrize("protocol", ["draftline", "wenet", "deepgram", "openai"])
 def test_a_server_that_refuses_or_is_not_there_is_an_error(bench, manifest, server, protocol):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
@@ -227,7 +296,7 @@ def test_a_server_that_refuses_or_is_not_there_is_an_error(bench, manifest, serv
             assert address in err
 
 
-@pytest.mark.parametrize("name", ["Draftline", "WeNet", "Deepgram"])
+@pytest.mark.parametrize("name", ["Draftline", "WeNet", "Deepgram", "OpenAI"])
 def test_the_wrong_protocol_is_named(bench, manifest, name):
     with scripted(lambda connection: (connection.send("{}"), connection.recv(), connection.recv())) as flags:
         status, _, err = bench(manifest(), *flags, "--protocol", name.lower())
@@ -240,9 +309,9 @@ def test_the_wrong_protocol_is_named(bench, manifest, name):
     [
         (["missing.wav"], "missing.wav"),
         ([__file__], "not an audio file"),
-        (["--budget", "finale.p95=1"], "did you mean 'final.p95'"),
-        (["--budget", "final=900"], "as in final.p95=900"),
-        (["--budget", "final.p95<900"], "such as final.p95=1200"),
+        (["--budget", "cpu=+10%"], "needs --compare"),
+        (["--compare", __file__], "not a result of"),
+        (["--junit", __file__], "--overwrite"),
         (["--pid", 1], "needs --server"),
         (["--capacity", "--streams", "1,2"], "one count"),
         (["--output", __file__], "--overwrite"),
@@ -254,6 +323,20 @@ def test_mistakes_are_refused_before_any_model_loads(bench, monkeypatch, argumen
     status, _, err = bench(*arguments)
     assert status == 1
     assert message in err
+
+
+@pytest.mark.parametrize(
+    ("budget", "message"),
+    [
+        ("finale.p95=1", "did you mean 'final.p95'"),
+        ("final=900", "as in final.p95=900"),
+        ("final.p95<900", "such as final.p95=1200"),
+    ],
+)
+def test_a_mistyped_budget_is_a_usage_error(bench, capsys, budget, message):
+    with pytest.raises(SystemExit, match="2"):
+        bench("--budget", budget)
+    assert message in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("words", [["It", "was"], [[280, 420, "It"]], [{"word": "It"}]])
