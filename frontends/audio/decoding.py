@@ -57,8 +57,8 @@ def decode(
                 latest_s = max(latest_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))
             while findings.losses and (findings.losses[0][0] <= position or not packet.size):
                 junk = findings.losses.popleft()[1]
-                for decoder in decoders.values():
-                    decoder.lose(junk)
+                for each in decoders.values():
+                    each.lose(junk)
             if decoder := decoders.get(packet.stream.index):
                 decoder.decode(packet)
                 yield

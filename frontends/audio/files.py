@@ -207,11 +207,11 @@ class AudioFile:
                 return
             size = round(BLOCK_S * self.sample_rate)
             edges = list(itertools.accumulate(widths, initial=0))
-            for row in itertools.zip_longest(*(_evened(track, size) for track in tracks), fillvalue=()):
+            over = np.zeros((0, 1), np.float32)
+            for row in itertools.zip_longest(*(_evened(track, size) for track in tracks), fillvalue=over):
                 block = np.zeros((max(map(len, row)), edges[-1]), np.float32)
                 for samples, (first, stop) in zip(row, itertools.pairwise(edges), strict=True):
-                    if len(samples):
-                        block[: len(samples), first:stop] = samples
+                    block[: len(samples), first:stop] = samples
                 yield block
 
 

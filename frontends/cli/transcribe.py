@@ -9,17 +9,17 @@ from pathlib import Path
 from threading import Event
 
 from draftline.frontends.audio.sources import is_pipe
-from draftline.frontends.cli.outputs import FolderOutput, JoinedOutput, Output, format_of
+from draftline.frontends.cli.outputs import FolderOutput, Format, JoinedOutput, Output
 from draftline.frontends.cluster.flags import add_ray_arguments, wants_ray
-from draftline.frontends.console.flags import (
-    add_model_arguments,
+from draftline.frontends.console.flags import add_model_arguments, load_recognizer
+from draftline.frontends.console.screen import Screen
+from draftline.frontends.console.stream_flags import (
     add_stream_arguments,
-    file_options,
     load_follower,
-    load_recognizer,
+    stream_options,
+    subtitle_style,
     track_choice,
 )
-from draftline.frontends.console.screen import Screen
 from draftline.frontends.console.terminal import on_signals, report, stop_then_interrupt
 from draftline.frontends.recognition.archive import find_recordings, transcript_paths
 from draftline.frontends.recognition.ledger import Ledger, name_key
@@ -29,12 +29,18 @@ from draftline.frontends.recognition.recordings import (
     transcribe_in_turn,
     transcribe_together,
 )
-from draftline.frontends.transcripts.writers import WRITERS
+from draftline.frontends.transcripts.saved import SAVED_SUFFIXES, read_transcripts
+from draftline.frontends.transcripts.writers import WRITERS, format_of
 from draftline.streaming.errors import OptionError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="audio or video, a folder, or - for a pipe")
+    parser.add_argument(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="audio or video, a folder, - for a pipe, or a JSON transcript to convert",
+    )
     parser.add_argument("--format", choices=WRITERS, help="default: text, or as the output file's extension")
     parser.add_argument("-o", "--output", metavar="PATH", help="a file, or a folder/ for a transcript each")
     parser.add_argument("--overwrite", action="store_true", help="replace transcripts that exist")
@@ -62,6 +68,8 @@ def run(args: argparse.Namespace) -> int:
     recordings, output = plan_output(args, screen)
     if not recordings:
         return 0
+    if _is_saved(recordings[0]):
+        return _convert(recordings, output)
     stop = Event()
     updates = _recognise(args, recordings, output, stop)
     gently = stop_then_interrupt(stop.set)
@@ -90,6 +98,26 @@ def run(args: argparse.Namespace) -> int:
     return 1 if failed else 0
 
 
+def _is_saved(recording: Recording) -> bool:
+    return Path(recording.name).suffix.lower() in SAVED_SUFFIXES
+
+
+def _convert(files: Sequence[Recording], output: Output) -> int:
+    """Write saved transcripts in another format. A bad file stops no other."""
+    status = 0
+    with output:
+        for file in files:
+            try:
+                output.copy(file, transcripts := read_transcripts(file.name))
+            except OptionError as error:
+                report(error)
+                status = 1
+                continue
+            for problem in filter(None, (transcript.problem for transcript in transcripts)):
+                report(f"{file.name} is an incomplete transcript: {problem}")
+    return status
+
+
 def plan_output(args: argparse.Namespace, screen: Screen) -> tuple[list[Recording], Output]:
     """The recordings that still need a transcript, and where they go. Refusals come before any work."""
     found = _find(args)
@@ -98,9 +126,9 @@ def plan_output(args: argparse.Namespace, screen: Screen) -> tuple[list[Recordin
     if target and _means_folder(args.output, several or Path(args.files[0]).is_dir()):
         return _plan_folder(args, found, target)
 
-    form = args.format or format_of(target) or "text"
-    if several and form in ("srt", "vtt"):
-        raise OptionError(f"each recording needs its own {form} file: add --output FOLDER/")
+    form = Format(args.format or format_of(target) or "text", subtitle_style(args))
+    if several and not form.kind.holds_several:
+        raise OptionError(f"each recording needs its own {form.name} file: add --output FOLDER/")
     if target and target.is_file():
         if any(Path(recording.name).exists() and target.samefile(recording.name) for recording in found):
             raise OptionError(f"{target} is one of the recordings: choose another output file")
@@ -108,12 +136,16 @@ def plan_output(args: argparse.Namespace, screen: Screen) -> tuple[list[Recordin
             raise OptionError(f"{target} exists: add --overwrite to replace it")
     # A device or a named pipe exists, but holds nothing to lose.
     overwrite = bool(target and target.exists())
-    return list(found), JoinedOutput(form, target or screen.write, headings=several, overwrite=overwrite)
+    return list(found), JoinedOutput(
+        form, target or form.standard_sink(screen), headings=several, overwrite=overwrite
+    )
 
 
 def _find(args: argparse.Namespace) -> dict[Recording, Path]:
     passed_over: list[Path] = []
     found = find_recordings(args.files, passed_over)
+    if len(set(map(_is_saved, found))) > 1:
+        raise OptionError("give either recordings to recognise or JSON transcripts to convert, not both")
     if passed_over:
         report(f"passed over {len(passed_over)} file(s) with no audio extension, such as {passed_over[0]}")
     if not args.tracks:
@@ -125,8 +157,8 @@ def _find(args: argparse.Namespace) -> dict[Recording, Path]:
 def _plan_folder(
     args: argparse.Namespace, found: dict[Recording, Path], folder: Path
 ) -> tuple[list[Recording], Output]:
-    form, ledger = args.format or "text", Ledger(folder)
-    paths = transcript_paths(found, folder, WRITERS[form].suffix)
+    form, ledger = Format(args.format or "text", subtitle_style(args)), Ledger(folder)
+    paths = transcript_paths(found, folder, form.kind.suffix)
     taken = set(map(name_key, paths.values()))
     for recording, usual in paths.items():
         path = ledger.place(recording, usual, taken)
@@ -159,7 +191,8 @@ def _recognise(
     if args.server or _is_stream(args, recordings):
         follower = load_follower(args, live=args.realtime or args.partials)
         return transcribe_in_turn(follower, recordings, args.channels, realtime=args.realtime, stop=stop)
-    return transcribe_together(load_recognizer(args), recordings, args.channels, **file_options(args))
+    options = stream_options(args, live=False)
+    return transcribe_together(load_recognizer(args), recordings, args.channels, **options)
 
 
 def _is_stream(args: argparse.Namespace, recordings: Sequence[Recording]) -> bool:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from draftline.frontends.cluster.connection import connected
 from draftline.frontends.cluster.flags import Replicas
 from draftline.frontends.cluster.model import Model
-from draftline.frontends.console.flags import file_options
+from draftline.frontends.console.stream_flags import stream_options
 from draftline.frontends.recognition.recordings import Recording, Update, transcribe_together
 from draftline.frontends.transcripts.speakers import Speakers
 from draftline.streaming.errors import DraftlineError, OptionError
@@ -42,7 +42,7 @@ def transcribe_on_ray(args: argparse.Namespace, recordings: Sequence[Recording])
             )
         missing[place] = replace(recording, source=path.absolute())
     model = Model.from_flags(args)
-    worker = (model, args.channels, file_options(args))
+    worker = (model, args.channels, stream_options(args, live=False))
     # Ray's core prints an error about the arguments of Ray Data's own actors on every run.
     os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     with connected(args.ray, model, args.replicas) as replicas:

@@ -25,7 +25,7 @@ class Model:
         config = load_config(given.pop("config")) if "config" in given else {}
         arguments = {"threads": 1, **config, **given, **session_options(args)}
         Options().updated({key: value for key, value in arguments.items() if key not in LOAD_FLAGS})
-        for key in ("model", "drafter"):
+        for key in ("model", "drafter", "speaker_model"):
             if key in arguments and (path := Path(arguments[key])).exists():
                 arguments[key] = os.path.abspath(path)  # noqa: PTH100
         return cls(arguments)

@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Collection
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,21 +19,43 @@ from draftline.streaming.presets import load_config, preset_names
 from draftline.streaming.text_files import read_lines
 
 if TYPE_CHECKING:
-    from draftline.frontends.recognition.conversation import Follower
     from draftline.streaming.recognizer import Recognizer
 
-LOAD_FLAGS = ("model", "config", "drafter", "language", "precision", "device", "threads")
+LOAD_FLAGS = ("model", "config", "drafter", "speaker_model", "precision", "device", "threads")
 
 
 def add_model_arguments(parser: argparse.ArgumentParser, *, several_decoders: bool = False) -> None:
     model = parser.add_argument_group("model")
     model.add_argument("--model", help="a name or folder (default: openai/whisper-base)")
-    model.add_argument("--drafter", help="a wav2vec2 CTC model, by name or folder, to draft for Whisper")
-    model.add_argument("--language", metavar="CODE", help="the spoken language, such as en or zh")
+    model.add_argument(
+        "--drafter",
+        help="a Parakeet or wav2vec2 CTC model to draft for Whisper (default: nvidia/parakeet-ctc-0.6b)",
+    )
     model.add_argument("--config", help=f"a TOML file or a preset: {', '.join(preset_names())}")
     model.add_argument("--precision", choices=PRECISIONS, help="default: auto")
     model.add_argument("--device", help="where the model runs: cpu (the default) or cuda")
     model.add_argument("--threads", type=positive_int, metavar="N", help="default: every core")
+
+    speech = parser.add_argument_group("languages and speakers")
+    speech.add_argument(
+        "--language",
+        metavar="CODE,...",
+        help="the spoken language, such as es or pt-BR, or several to choose among (default: detect it)",
+    )
+    speech.add_argument(
+        "--translate", action="store_true", default=None, help="write English, whatever is spoken"
+    )
+    speech.add_argument(
+        "--diarize", action="store_true", default=None, help="tell speakers apart by their voices"
+    )
+    speech.add_argument(
+        "--speakers",
+        type=speaker_count,
+        default={},
+        metavar="N|N-M",
+        help="how many people speak, or bounds such as 2-4, 2- or -4; implies --diarize",
+    )
+    speech.add_argument("--speaker-model", metavar="FILE", help="CAM++'s weights (default: download them)")
 
     decoding = parser.add_argument_group("decoding")
     if several_decoders:
@@ -72,18 +93,6 @@ def add_model_arguments(parser: argparse.ArgumentParser, *, several_decoders: bo
     )
 
 
-def add_stream_arguments(parser: argparse.ArgumentParser) -> None:
-    """What `transcribe` and `listen` have in common."""
-    parser.add_argument(
-        "--channels",
-        type=speaker_names,
-        metavar="NAME,...",
-        help="recognise each channel separately, under its speaker's name; an empty name skips one",
-    )
-    parser.add_argument("--server", metavar="URL", help="send the audio to a Draftline server")
-    parser.add_argument("--token", help="the server's token (default: $DRAFTLINE_TOKEN)")
-
-
 def load_recognizer(args: argparse.Namespace) -> "Recognizer":
     """The model that the flags name, with their options as its sessions' defaults."""
     options = session_options(args)  # A mistake here should not have to wait for torch.
@@ -92,25 +101,13 @@ def load_recognizer(args: argparse.Namespace) -> "Recognizer":
     return Recognizer.load(**{flag: getattr(args, flag) for flag in LOAD_FLAGS}, **options)
 
 
-def load_follower(args: argparse.Namespace, *, live: bool) -> "Follower":
-    """What recognises a stream: the server that `--server` names, or else a model loaded here."""
-    options = {} if live else file_options(args)
-    if not args.server:
-        from draftline.frontends.recognition.conversation import follow
-
-        return partial(follow, load_recognizer(args), **options)
-    from draftline.frontends.client.remote import follow_remotely
-
-    return partial(follow_remotely, args.server, args.token, **server_options(args) | options)
-
-
 def server_options(args: argparse.Namespace, local_flags: Collection[str] = ()) -> dict[str, Any]:
-    """What to ask of a server. The choice of model is refused, but for flags that have a use here."""
+    """What to ask of a server. The choice of model is refused, and `local_flags` are not sent."""
     config = _config(args)
     for key in LOAD_FLAGS:
-        if key in config or (getattr(args, key) and key not in ("config", *local_flags)):
+        if key in config or (getattr(args, key) and key != "config"):
             raise OptionError(f"with --server, {key} is the server's to choose: give it to `draftline serve`")
-    return config | session_options(args)
+    return {key: value for key, value in (config | session_options(args)).items() if key not in local_flags}
 
 
 def file_options(args: argparse.Namespace) -> dict[str, Any]:
@@ -126,7 +123,9 @@ def _config(args: argparse.Namespace) -> dict[str, Any]:
 def session_options(args: argparse.Namespace) -> dict[str, Any]:
     """The session options that were given on the command line, checked."""
     options = {key: parse_option(key, value) for key, value in map(split_assignment, args.set)}
-    for key in ("decoder", "chunk_frames"):
+    if args.speakers or getattr(args, "voice", None):
+        options |= {"diarize": True, **args.speakers}
+    for key in ("decoder", "chunk_frames", "language", "translate", "diarize"):
         if getattr(args, key) is not None:
             options[key] = getattr(args, key)
     if hotwords := [*options.get("hotwords", ()), *args.hotwords, *args.hotword]:
@@ -146,6 +145,8 @@ def parse_option(key: str, text: str) -> Any:
     """An option's value from its text. What does not convert is left for `Options` to refuse."""
     reject_unknown([key], OPTION_NAMES, also=TUNING_NAMES)
     default = Options().get(key)
+    if default is None:
+        return text
     if isinstance(default, bool):
         return {"true": True, "false": False}.get(text.lower(), text)
     if isinstance(default, tuple):
@@ -167,19 +168,13 @@ def hotword_list(path: str) -> list[str]:
         raise argparse.ArgumentTypeError(str(error)) from error
 
 
-def speaker_names(text: str) -> list[str]:
-    names = [" ".join(name.split()) for name in comma_separated(text)]
-    given = list(filter(None, names))
-    if not given or len(set(given)) < len(given):
-        raise argparse.ArgumentTypeError("expected a different name for each channel, such as Agent,Caller")
-    return names
-
-
-def track_choice(text: str) -> dict[int, str]:
-    """Each track's number, and its speaker's name or an empty one."""
-    if all(part.isdecimal() for part in comma_separated(text)):
-        return dict.fromkeys(map(positive_int, comma_separated(text)), "")
-    return {number: name for number, name in enumerate(speaker_names(text), 1) if name}
+def speaker_count(text: str) -> dict[str, int]:
+    """`3` is exactly three. `2-4`, `2-` and `-4` are bounds."""
+    least, dash, most = text.partition("-")
+    bounds = {"min_speakers": least, "max_speakers": most if dash else least}
+    if not (least + most).isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a number, or bounds such as 2-4, 2- or -4, not {text!r}")
+    return {key: positive_int(bound) for key, bound in bounds.items() if bound}
 
 
 def positive_int(text: str) -> int:

@@ -10,9 +10,9 @@ from rich.table import Column
 from rich.text import Text
 
 from draftline.frontends.console.terminal import printable
+from draftline.frontends.transcripts.labels import speaker_label
 from draftline.frontends.transcripts.speakers import Spoken
-from draftline.frontends.transcripts.writers import speaker_label
-from draftline.streaming.events import Partial
+from draftline.streaming.events import Final, Partial
 
 DRAFT_STYLE = "dim italic"
 
@@ -56,9 +56,11 @@ class Screen:
     def caption(self, events: list[Spoken]) -> None:
         """Show each open segment, with its draft words set apart from the corrected ones."""
         for event, speaker in events:
+            if not isinstance(event, Partial | Final):
+                continue
             key = (speaker or "", event.index)
             if isinstance(event, Partial) and event.words:
-                line = Text(speaker_label(speaker) + event.text)
+                line = Text(speaker_label(speaker or event.words[-1].speaker) + event.text)
                 line.stylize(DRAFT_STYLE, len(line) - len(event.draft))
                 self._partials[key] = line
             else:

@@ -2,15 +2,17 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from draftline.frontends.audio.downmix import Samples
-from draftline.frontends.recognition.channels import FanOut, labelled_columns
+from draftline.frontends.recognition.channels import Column, FanOut, labelled_columns
 from draftline.frontends.recognition.ordering import TimeOrder
 from draftline.frontends.transcripts.speakers import Speakers, Spoken
-from draftline.streaming.events import Event
+from draftline.streaming.events import Event, Final
+from draftline.streaming.options import WHOLE_SEGMENT
 
 if TYPE_CHECKING:
     from draftline.streaming.recognizer import Recognizer
@@ -21,6 +23,9 @@ LEAD_IN_S = 2.0
 BEHIND_S = 1.5
 """A live stream that has this much audio waiting does not spend time on correcting partials."""
 PACKET_S = 0.04
+
+Voices = Mapping[str, tuple[Samples, int]]
+"""For each name, a recording of that voice and its sample rate."""
 
 
 class Follower(Protocol):
@@ -35,23 +40,50 @@ class Conversation:
     """The sessions of one stream. Blocks are mono without `speakers`, and [samples, channels] with them."""
 
     def __init__(
-        self, recognizer: "Recognizer", sample_rate: int, speakers: Speakers | None, **options: Any
+        self,
+        recognizer: "Recognizer",
+        sample_rate: int,
+        speakers: Speakers | None,
+        options: Mapping[str, Any],
+        *,
+        recorded: bool = False,
     ) -> None:
+        """A stream that is `recorded` can wait until its end, when its speakers are best told apart."""
         labels = labelled_columns(speakers)
         self.channels = FanOut(recognizer, sample_rate, {column: {} for column in labels}, options)
         self.sessions = list(self.channels.sessions.values())
         self._order = TimeOrder(labels)
+        chosen = self.sessions[0].options
+        self._relabels = (
+            recorded and chosen.diarize and chosen.chunk_frames == WHOLE_SEGMENT and not chosen.turns
+        )
+        self._unsettled: dict[Column, list[Final]] = {column: [] for column in labels}
 
     def collect(self, step: "Mapping[Session, list[Event]]") -> list[Spoken]:
         """This stream's share of an engine step, with its finals in time order."""
         for column, session in self.channels.sessions.items():
             for event in step.get(session, ()):
-                self._order.add(event, column)
-            if session.finished or self.error:
-                self._order.clear(column)
-            elif not session.speaking:
+                if self._relabels and isinstance(event, Final):
+                    self._unsettled[column].append(replace(event, resume_state=""))
+                else:
+                    self._order.add(event, column)
+            if session.finished:
+                self._settle(column)
+            elif not (session.speaking or self._relabels):
                 self._order.clear(column, session.position_s - LEAD_IN_S)
+        return self.abandon() if self.error else self._order.release()
+
+    def abandon(self) -> list[Spoken]:
+        """Every final that is still held back, because the stream will go no further."""
+        for column in self._unsettled:
+            self._settle(column)
         return self._order.release()
+
+    def _settle(self, column: Column) -> None:
+        finals, self._unsettled[column] = self._unsettled[column], []
+        for final in self.channels.sessions[column].relabel(finals) if finals else ():
+            self._order.add(final, column)
+        self._order.clear(column)
 
     @property
     def backlog_s(self) -> float:
@@ -66,15 +98,31 @@ class Conversation:
         return next((session.error for session in self.sessions if session.error), None)
 
 
+def with_voices(recognizer: "Recognizer", voices: Voices | None, options: dict[str, Any]) -> dict[str, Any]:
+    """`options`, for sessions that know these voices. Each is heard once, however many sessions follow."""
+    if not voices:
+        return options
+    options = options | {"diarize": True}
+    session = recognizer.session(**options)
+    for name, (samples, sample_rate) in voices.items():
+        session.add_voice(name, samples, sample_rate)
+    return options | {"resume_state": session.resume_state}
+
+
 def follow(
     recognizer: "Recognizer",
     sample_rate: int,
     blocks: Iterable[Samples],
     speakers: Speakers | None = None,
+    *,
+    voices: Voices | None = None,
+    recorded: bool = False,
     **options: Any,
 ) -> Iterator[list[Spoken]]:
     """Recognise each block as it comes. When the blocks end, so does the open segment."""
-    conversation = Conversation(recognizer, sample_rate, speakers, **options)
+    conversation = Conversation(
+        recognizer, sample_rate, speakers, with_voices(recognizer, voices, options), recorded=recorded
+    )
 
     def catch_up() -> Iterator[list[Spoken]]:
         while conversation.ready:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from draftline.frontends.audio.downmix import Samples
 from draftline.frontends.audio.files import WHOLE, AudioFile, Source, Stretch
-from draftline.frontends.recognition.conversation import Conversation, Follower, paced
+from draftline.frontends.recognition.conversation import Conversation, Follower, Voices, paced, with_voices
 from draftline.frontends.transcripts.speakers import Speakers, Spoken
 from draftline.streaming.errors import AudioError, DraftlineError
 
@@ -55,9 +55,12 @@ def transcribe_together(
     recognizer: "Recognizer",
     recordings: Iterable[Recording],
     speakers: Speakers | None = None,
+    *,
+    voices: Voices | None = None,
     **options: Any,
 ) -> Iterator[Update]:
     """Recognise recordings in shared batches, reading each only a step ahead. A bad one stops no other."""
+    options = with_voices(recognizer, voices, options)
     waiting = iter(recordings)
     jobs: deque[_Job] = deque()
     batch_s = FIRST_BATCH_S
@@ -82,6 +85,10 @@ def transcribe_together(
             if jobs:
                 yield jobs[0].update()
             batch_s = min(2 * batch_s, BATCH_S)
+    except KeyboardInterrupt:
+        if jobs:
+            yield jobs[0].update(last=True)
+        raise
     finally:
         for job in jobs:
             job.reader.close()
@@ -179,7 +186,9 @@ class _Job:
         self._ended = False
         self.reader = _Reader(recording, speakers)
         audio = self.reader.audio
-        self.conversation = audio and Conversation(recognizer, audio.sample_rate, speakers, **options)
+        self.conversation = audio and Conversation(
+            recognizer, audio.sample_rate, speakers, options, recorded=True
+        )
 
     @property
     def done(self) -> bool:
@@ -209,7 +218,9 @@ class _Job:
             self.conversation = None
             self.reader.close()
 
-    def update(self) -> Update:
+    def update(self, *, last: bool = False) -> Update:
+        if last and self.conversation:
+            self._events += self.conversation.abandon()
         events, self._events = self._events, []
         position_s = self.reader.read_s - (self.conversation.backlog_s if self.conversation else 0)
         duration_s = self.reader.audio.duration_s if self.reader.audio else None

@@ -7,6 +7,7 @@ import pytest
 from draftline import Recognizer
 from draftline.frontends.cli import main as cli
 from tests.cli.sample import RATE, SAMPLE, save, speech
+from tests.speakers import speaker_model
 from tests.support import program
 
 
@@ -44,9 +45,10 @@ def loaded(recognizer, monkeypatch):
     """Commands get the model that is already in memory. Options that they load it with still apply."""
 
     def load(*_, **given):
-        for key in ("model", "config", "drafter", "language", "precision", "device", "threads"):
+        for key in ("model", "config", "drafter", "precision", "device", "threads"):
             assert given.pop(key, None) is None
-        configured = Recognizer(recognizer.family, **given)
+        speakers = given.pop("speaker_model", None) and speaker_model()
+        configured = Recognizer(recognizer.family, 1, speakers, **given)
         configured.engine = recognizer.engine
         return configured
 

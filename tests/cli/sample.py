@@ -7,6 +7,7 @@ import numpy as np
 import soundfile
 import soxr
 
+from draftline import Final, Word
 from draftline.frontends.audio.files import AudioFile
 from draftline.frontends.evaluation.scoring import count_errors
 
@@ -33,6 +34,12 @@ def save(path, samples, subtype=None):
     path.parent.mkdir(parents=True, exist_ok=True)
     soundfile.write(path, samples, RATE, subtype)
     return path
+
+
+def final(text, start=0.0):
+    """Three words a second."""
+    words = [Word(word, start + at / 3, start + at / 3 + 0.3, 1.0) for at, word in enumerate(text.split())]
+    return Final(0, tuple(words), start, words[-1].end, "pause", 0)
 
 
 def heard(source):

@@ -7,11 +7,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from draftline import Final, Options, Partial, Word
+from draftline import Options, Partial
 from draftline.frontends.recognition.channels import MIX, FanOut
 from draftline.frontends.recognition.ordering import TimeOrder
-
-RATE = 16_000
+from tests.cli.sample import RATE, final
 
 
 class Listener:
@@ -40,10 +39,6 @@ def fan_out(columns, rate=RATE, **options):
 
 def noise(samples, channels):
     return np.random.default_rng(0).normal(0, 0.1, (samples, channels)).astype(np.float32)
-
-
-def final(start, index=0):
-    return Final(index, (Word("Hello.", start, start + 0.5, 1.0),), start, start + 0.5, "pause", 0)
 
 
 def test_each_channel_resumes_from_its_own_sample():
@@ -80,7 +75,9 @@ def test_the_mix_takes_any_number_of_channels():
 def test_finals_come_out_in_time_order_however_they_arrive(seed):
     rng = random.Random(seed)
     waiting = {
-        column: [final(start) for start in itertools.accumulate(rng.uniform(0.5, 9) for _ in range(8))]
+        column: [
+            final("Hello.", start) for start in itertools.accumulate(rng.uniform(0.5, 9) for _ in range(8))
+        ]
         for column in range(3)
     }
     # A name is only a label: two channels may share one.
@@ -99,8 +96,8 @@ def test_finals_come_out_in_time_order_however_they_arrive(seed):
 def test_a_silent_channel_holds_back_no_partial_and_nothing_that_is_past():
     order = TimeOrder({0: "A", 1: "B"})
     stale, fresh = Partial(0, (), 0, 5.2), Partial(1, (), 0, 7.0)
-    for event in (stale, final(5), fresh):
+    for event in (stale, final("Hello.", 5), fresh):
         order.add(event, 0)
     assert order.release() == [(fresh, "A")]
     order.clear(1, 6)
-    assert order.release() == [(final(5), "A")]
+    assert order.release() == [(final("Hello.", 5), "A")]
