@@ -24,8 +24,13 @@ class LiveContainer:
         self,
         on_open: Callable[[int, int], Coroutine[Any, Any, None]],
         on_block: Callable[[Samples], Coroutine[Any, Any, None]],
+        *,
+        apart: bool,
     ) -> None:
-        """`on_open` gets the sample rate and the number of channels."""
+        """`on_open` gets the sample rate and the number of channels: 1, unless they are kept `apart`."""
+        self.choice: str | None = None
+        """Once it is decoded: which of several sound tracks were heard."""
+        self._apart = apart
         self._loop = asyncio.get_running_loop()
         self._inlet, outlet = socket.socketpair()
         self._inlet.setblocking(False)
@@ -65,9 +70,10 @@ class LiveContainer:
     ) -> None:
         with outlet, outlet.makefile("rb") as file, AudioFile(file, "the stream") as audio:
             self._header_bytes = None
-            self._wait_for(on_open, audio.sample_rate, audio.channels)
-            for block in audio.channel_blocks():
+            self._wait_for(on_open, audio.sample_rate, audio.channels if self._apart else 1)
+            for block in audio.channel_blocks() if self._apart else audio.blocks():
                 self._wait_for(on_block, block)
+            self.choice = audio.choice
             if audio.damage:
                 raise AudioError(audio.damage)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, BinaryIO, NamedTuple, Self
 
@@ -19,6 +19,7 @@ from draftline.streaming.events import Event, Final
 from draftline.streaming.options import WHOLE_SEGMENT
 
 READ_S = 10.0
+AS_A_FILE = {"chunk_frames": WHOLE_SEGMENT, "turns": False}
 
 
 class Heard(NamedTuple):
@@ -26,14 +27,24 @@ class Heard(NamedTuple):
     final: Final
 
 
+class Voice(NamedTuple):
+    name: str
+    samples: Samples
+    sample_rate: int
+
+
 class Upload:
     """It starts at once. Iterate for its finals, which are in order within each channel, and close it."""
 
     duration_s = 0.0
+    stated_s: float | None = None
+    """The duration in the file's header."""
     channels = 1
     """How many are recognised."""
     damage: str | None = None
     """Once the finals have been read: if audio was missing from the file, a sentence that says so."""
+    choice: str | None = None
+    """And if it has several sound tracks, one that says which were heard."""
 
     def __init__(
         self,
@@ -44,16 +55,18 @@ class Upload:
         pcm: Pcm | None = None,
         *,
         apart: bool = False,
+        voices: Sequence[Voice] = (),
     ) -> None:
         """`pcm` describes a file with no header. `apart` recognises each channel, and not their mix."""
         self._service = service
         self._name = name
         self._apart = apart
+        self._voices = voices
         self._results: asyncio.Queue[Heard | BaseException | None] = asyncio.Queue()
         self._stream = Stream(service, self._on_step)
         # A cancelled read goes on in its thread, so the generator closes the file when it is let go.
         blocks = self._read_raw(file, pcm) if pcm else self._read(file)
-        self._feeder = asyncio.create_task(self._feed(blocks, {**options, "chunk_frames": WHOLE_SEGMENT}))
+        self._feeder = asyncio.create_task(self._feed(blocks, {**options, **AS_A_FILE}))
 
     def __aiter__(self) -> Self:
         return self
@@ -63,6 +76,14 @@ class Upload:
         if isinstance(result, Heard):
             return result
         raise result or StopAsyncIteration
+
+    async def whole(self) -> list[list[Final]]:
+        """Each channel's finals, with speakers labelled again now that all have been heard."""
+        heard, stream = [each async for each in self], self._stream
+        finals = [[final for channel, final in heard if channel == column] for column in range(self.channels)]
+        if stream.channels and stream.options.diarize:
+            return [await stream.relabel(*pair) for pair in zip(stream.channels, finals, strict=True)]
+        return finals
 
     def close(self) -> None:
         self._feeder.cancel()
@@ -84,6 +105,8 @@ class Upload:
                 if not stream.channels:
                     channels = list(map(Channel, range(self.channels))) if self._apart else [Channel()]
                     await stream.open(self._sample_rate, options, channels)
+                    for voice in self._voices:
+                        await stream.add_voice(*voice)
                 await stream.push(block)
             stream.end()
             if not stream.channels:
@@ -94,11 +117,12 @@ class Upload:
     def _read(self, file: BinaryIO) -> Iterator[Samples]:
         with AudioFile(file, self._name) as audio:
             self._begin(audio.sample_rate, audio.channels)
-            self._check_length(audio.duration_s or 0.0)
-            blocks = audio.channel_blocks() if self._apart else (block[:, None] for block in audio.blocks())
+            self.stated_s = audio.duration_s
+            self._check_length(self.stated_s or 0.0)
+            blocks = audio.channel_blocks() if self._apart else audio.blocks()
             while batch := list(itertools.islice(blocks, round(READ_S / BLOCK_S))):
                 yield np.concatenate(batch)
-            self.damage = audio.damage
+            self.damage, self.choice = audio.damage, audio.choice
 
     def _read_raw(self, file: BinaryIO, pcm: Pcm) -> Iterator[Samples]:
         self._begin(pcm.sample_rate, pcm.channels)

@@ -8,6 +8,7 @@ import pytest
 from deepgram.listen.v1 import types
 from websockets.exceptions import InvalidStatus
 
+from draftline.streaming.events import SpeechStart, TurnEnd
 from tests.server.harness import (
     alone,
     pcm,
@@ -96,6 +97,21 @@ def test_a_turn_as_livekit_asks_for_it(server, clips):
     assert messages[-1]["last_word_end"] == results[-1]["channel"]["alternatives"][0]["words"][-1]["end"]
 
 
+def test_turns_are_the_librarys(small_server, small, mandarin):
+    audio = spaced([*mandarin[:3], silence(1)], gap_s=3)
+    session = small.session(turns=True, turn_patience=2, silence_ms=1000)
+    events = session.feed(audio) + session.finish()
+    with small_server.connect(RAW + "&vad_events=true&endpointing=1000&utterance_end_ms=1000") as socket:
+        send_bytes(socket, pcm(audio))
+        send(socket, type="CloseStream")
+        messages = receive_all(socket)
+    starts = [message["timestamp"] for message in messages if message["type"] == "SpeechStarted"]
+    assert starts == [event.start for event in events if isinstance(event, SpeechStart)]
+    told = "".join(transcript(result) + "|" * result["speech_final"] for result in final_results(messages))
+    assert told == "".join(f"{event.text}|" for event in events if isinstance(event, TurnEnd))
+    assert len(starts) == 3 and messages[-2]["type"] == "UtteranceEnd"
+
+
 def test_multichannel_with_a_finalize_for_one_channel(small_server, small, mandarin):
     length = max(map(len, mandarin[:2]))
     columns = [np.pad(spaced([each]), (length - len(each), 0)) for each in mandarin[:2]]
@@ -146,19 +162,21 @@ def test_a_container_that_is_abandoned_or_is_not_one_frees_its_thread(small_serv
         (RAW + "&redact=pci", "redact"),
         (RAW + "&redact=ssn&redact=false", "redact"),
         (RAW + "&diarize=true", "diarize"),
-        (RAW + "&language=fr", "recognises 'en'"),
+        ("/v1/listen?diarize_model=latest", "diarize"),
+        (RAW + "&language=fr", "not 'fr'"),
+        (RAW + "&language=multi", "cannot detect"),
         (RAW + "&endpointing=soon", "whole number"),
         ("/v1/listen?encoding=speex", "encoding"),
         ("/v1/listen?encoding=mulaw", "sample_rate"),
     ],
 )
-def test_what_would_be_lost_silently_fails_the_handshake(server, query, cause, caplog):
+def test_what_would_be_lost_silently_fails_the_handshake(small_server, query, cause, caplog):
     with pytest.raises(InvalidStatus) as refusal:
-        server.connect(query).__enter__()
+        small_server.connect(query).__enter__()
     assert refusal.value.response.status_code == 400
     assert cause in refusal.value.response.body.decode()
     assert cause in caplog.text
-    server.wait_until_empty()
+    small_server.wait_until_empty()
 
 
 def test_a_key_term_that_cannot_be_spelled_is_left_out_and_kept_from_the_log(small, caplog):
@@ -178,13 +196,36 @@ def test_configure_claims_only_what_it_applies(small_server, small, mandarin, pa
     term = alone(small, mandarin[0])[0].text[:2]
     with small_server.connect(path) as socket:
         assert configure(keyterms=["Ωμέγα", term])["keyterms"] == [term]
-        assert configure(features={"profanity_filter": True})["type"] == "ConfigureSuccess"
+        assert configure(features={"profanity_filter": True, "numerals": True})["type"] == "ConfigureSuccess"
         refused = configure(keyterms=[], features={"dictation": True})
         assert (refused["type"], "keyterms" in refused) == ("ConfigureFailure", False)
+        assert configure(features={"numerals": False})["type"] == "ConfigureFailure"
         assert "dictation" in refused["description"]
         assert (
             configure(features=["numerals"])["type"] == configure(keyterms=[1])["type"] == "ConfigureFailure"
         )
+
+
+def test_a_truncated_container_gives_its_text_and_does_not_close_as_a_success(small_server, mandarin):
+    with small_server.connect("/v1/listen") as socket:
+        socket.send(wav(spaced(mandarin[:2]))[:-20_000])
+        send(socket, type="CloseStream")
+        messages = receive_all(socket)
+    assert transcript(final_results(messages)[0]) and messages[-1]["type"] != "Metadata"
+    assert (socket.close_code, socket.close_reason[:9]) == (1008, "DATA-0000")
+    assert "truncated" in socket.close_reason
+
+
+def test_joined_wavs_are_all_heard_though_the_second_is_in_stereo(small_server, small, mandarin):
+    first, second = spaced([mandarin[0], silence(0)]), spaced([mandarin[1]])
+    with small_server.connect("/v1/listen") as socket:
+        socket.send(wav(first))
+        socket.send(wav(np.stack([second, second], 1)))
+        send(socket, type="CloseStream")
+        messages = receive_all(socket)
+    expected = [final.text for final in alone(small, np.concatenate([first, second]))]
+    assert list(filter(None, map(transcript, final_results(messages)))) == expected
+    assert (len(expected), socket.close_code) == (2, 1000)
 
 
 def test_its_other_apis_are_refused_with_directions(small_server):

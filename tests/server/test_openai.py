@@ -97,11 +97,13 @@ def test_a_truncated_file_gives_its_text_and_says_so(small_server, mandarin):
     [
         (b"", {}, "talk.wav: the file is empty"),
         (b"plain text" * 100, {}, "talk.wav: it is not an audio file"),
-        (b"x", {"response_format": "diarized_json"}, "response_format"),
-        (b"x", {"language": "de"}, "recognises 'en'"),
-        (b"x", {"languages": ["de", "fr"]}, "recognises 'en'"),
+        (b"x", {"response_format": "xml"}, "response_format"),
+        (b"x", {"response_format": "diarized_json"}, "--diarize"),
+        (b"x", {"prompt": "x" * 20_000}, "16384"),
+        (b"x", {"language": "xx"}, "'xx'"),
+        (b"x", {"languages": ["de", "English"]}, "a tag such as"),
     ],
-    ids=["empty", "text", "format", "language", "languages"],
+    ids=["empty", "text", "format", "speakers", "prompt", "language", "languages"],
 )
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_bad_request_is_a_400_that_names_its_cause(server, data, fields, cause, stream):

@@ -91,7 +91,25 @@ def test_the_server_detects_turns_at_the_default_rate(server, clips):
     assert "".join(event.delta for event in deltas) == completed.transcript == done.item.content[0].transcript
     assert completed.transcript.startswith("He nodded")
     assert {event.item_id for event in (started, *deltas, stopped, committed, completed)} == {added.item.id}
-    assert 700 < started.audio_start_ms < 4000 < stopped.audio_end_ms < 8000
+    assert 700 < started.audio_start_ms < 2000 < stopped.audio_end_ms < 8000
+
+
+def test_a_commit_or_a_clear_in_mid_turn_ends_it_once(server, clips):
+    with talking(server) as talk:
+        talk.update(format=NATIVE)
+        talk.say(clips["quilter"][:30_000])
+        talk.buffer.clear()
+        cleared = talk.until("input_audio_buffer.cleared")
+        talk.say(clips["nodded"][:44_000])
+        committed = talk.commit()
+        talk.connection.session.update(session={"type": "transcription"})
+        assert talk.connection.recv().type == "session.updated"
+    assert [event.type.rpartition(".")[2] for event in cleared] == [
+        "speech_started",
+        "speech_stopped",
+        "cleared",
+    ]
+    assert transcript(committed).startswith("He nodded") and committed[0].audio_start_ms >= 30_000 / 16
 
 
 def test_each_commit_is_one_item_whatever_its_pauses(small_server, small, mandarin):

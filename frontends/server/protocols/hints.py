@@ -1,13 +1,14 @@
 """Hints from another vendor's client, which takes a refusal as final and cannot know our model."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
+from draftline.frontends.server.client_options import check_options
 from draftline.frontends.server.service import Service
 from draftline.streaming.errors import OptionError
-from draftline.streaming.options import MAX_HOTWORDS
+from draftline.streaming.options import MAX_HOTWORD_CHARACTERS, MAX_HOTWORDS
 
 MAX_HEADER_CHARACTERS = 1000
 
@@ -27,23 +28,15 @@ class Hints:
 
 
 def sort_hints(service: Service, options: Mapping[str, Any], phrases: Sequence[str]) -> Hints:
-    """Which phrases a session with these options can have as hotwords. A long list blocks."""
+    """Which phrases a session with these options can have as hotwords. It checks the options, and blocks."""
     if len(phrases) > MAX_HOTWORDS:
         raise OptionError(f"{len(phrases)} hints is over the limit of {MAX_HOTWORDS}")
-    recognizer = service.recognizer
-    resolved = recognizer.resolve(**options)
-    left_out = _refused(phrases, lambda some: recognizer.family.check(resolved.updated({"hotwords": some})))
-    if left_out:
+    resolved, family = check_options(service.recognizer, options), service.recognizer.family
+    hints = Hints([], [])
+    for phrase in phrases:
+        fits = len(phrase) <= MAX_HOTWORD_CHARACTERS and resolved.decoder != "greedy"
+        if text := " ".join(phrase.split()):
+            (hints.usable if fits and family.can_write(text, resolved) else hints.left_out).append(phrase)
+    if hints.left_out:
         service.warn("a client's hints that the model cannot use were left out")
-    unusable = set(left_out)
-    return Hints([phrase for phrase in phrases if phrase not in unusable], left_out)
-
-
-def _refused(phrases: Sequence[str], check: Callable[[Sequence[str]], None]) -> list[str]:
-    try:
-        check(phrases)
-    except OptionError:
-        if len(phrases) == 1:
-            return list(phrases)
-        return [refused for phrase in phrases for refused in _refused([phrase], check)]
-    return []
+    return hints

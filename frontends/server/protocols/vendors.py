@@ -10,7 +10,7 @@ from starlette.websockets import WebSocket
 from draftline.frontends.server.connection import Connection
 from draftline.frontends.server.protocols.deepgram.live import Deepgram
 from draftline.frontends.server.protocols.deepgram.prerecorded import Prerecorded
-from draftline.frontends.server.protocols.openai.files import Transcriptions
+from draftline.frontends.server.protocols.openai.files import Transcriptions, Translations
 from draftline.frontends.server.protocols.openai.models import model_routes
 from draftline.frontends.server.protocols.openai.realtime import Realtime
 from draftline.frontends.server.service import Service
@@ -18,6 +18,7 @@ from draftline.frontends.server.service import Service
 SOCKETS: dict[str, type[Connection]] = {"/v1/listen": Deepgram, "/v1/realtime": Realtime}
 UPLOADS: dict[str, Callable[[Service], ASGIApp]] = {
     "/v1/audio/transcriptions": Transcriptions,
+    "/v1/audio/translations": Translations,
     "/v1/listen": Prerecorded,
 }
 

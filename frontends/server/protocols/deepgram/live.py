@@ -5,6 +5,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any
 
 from starlette.websockets import WebSocket
@@ -15,13 +16,19 @@ from draftline.frontends.server.containers import LiveContainer
 from draftline.frontends.server.messages import field
 from draftline.frontends.server.protocols.choices import strings
 from draftline.frontends.server.protocols.deepgram.query import parse_query
-from draftline.frontends.server.protocols.deepgram.results import Receipt, alternative, written
+from draftline.frontends.server.protocols.deepgram.results import (
+    Receipt,
+    Said,
+    alternative,
+    channel_result,
+    said,
+)
 from draftline.frontends.server.protocols.hints import sort_hints
 from draftline.frontends.server.service import Service, log
 from draftline.frontends.server.stream import Channel
 from draftline.frontends.wire.terms import ServerError
 from draftline.streaming.errors import AudioError, OptionError
-from draftline.streaming.events import Event, Final, Partial, Word
+from draftline.streaming.events import Event, Final, Partial, SpeechStart, TurnEnd, TurnEvent
 
 CONTAINER_PACKET_S = 1.0
 """A browser's recorder commonly hands over a second at a time."""
@@ -34,6 +41,7 @@ class _Turn:
     frozen_s: float = 0.0
     flushed: int = 0
     speaking: bool = False
+    """A turn is open."""
     unfinished: bool = False
     """It has heard of speech, and not yet of the pause after it."""
     last_word_end: float | None = None
@@ -86,7 +94,9 @@ class Deepgram(Connection):
             await super().on_audio(data)
         else:
             if not self._container:
-                self._container = LiveContainer(self._open_channels, self._push_decoded)
+                self._container = LiveContainer(
+                    self._open_channels, self._push_decoded, apart=self._query.multichannel
+                )
                 self._container.decoded.add_done_callback(self._on_decoded)
             await self._container.write(data)
 
@@ -103,25 +113,30 @@ class Deepgram(Connection):
             case _:
                 raise ServerError("bad_message", "type must be KeepAlive, Finalize, Configure or CloseStream")
 
-    def on_events(self, channel: Channel, events: list[Event]) -> None:
+    def on_events(self, channel: Channel, events: Sequence[Event | TurnEvent]) -> None:
         turn = self._turns[channel]
-        for event in events:
-            if event.words:
-                self._speech_started(channel, event.words[0].start)
-            if isinstance(event, Partial):
-                self.outbox.put(self._results(channel, event.words, event.audio_end), channel)
-            else:
-                self._send_final(channel, event)
-        if channel.speaking:
-            self._speech_started(channel, channel.position_s)
-        else:
-            turn.speaking = False
+        for event, following in zip_longest(events, events[1:]):
+            match event:
+                case SpeechStart():
+                    turn.speaking = True
+                    if self._query.vad_events:
+                        turn.unfinished = True
+                        self._notify("SpeechStarted", channel, timestamp=round(event.start, 3))
+                case Partial():
+                    turn.unfinished |= bool(event.words)
+                    self.outbox.put(self._results(channel, self._draft(event), event.audio_end), channel)
+                case Final():
+                    self._send_final(channel, event, pause=isinstance(following, TurnEnd))
+                case TurnEnd():
+                    turn.speaking = False
+                    self._end_turn(channel)
+        if not (turn.speaking or channel.speaking):
+            # A partial may have shown words in what was no turn.
+            self._end_turn(channel)
         # Pipecat waits for an answer to every Finalize, and LiveKit for the end of every turn.
         while turn.flushed < channel.flushed:
             self._freeze(channel, (), channel.position_s, pause=True, from_finalize=True)
-        if turn.unfinished and not channel.speaking:
-            self._freeze(channel, (), turn.frozen_s, pause=True, from_finalize=False)
-        if self._query.utterance_end_s and turn.last_word_end is not None and not channel.speaking:
+        if self._query.utterance_end_s and turn.last_word_end is not None and not turn.speaking:
             quiet_s = channel.position_s - turn.last_word_end
             if channel.stalled or quiet_s >= self._query.utterance_end_s:
                 self._notify("UtteranceEnd", channel, last_word_end=round(turn.last_word_end, 3))
@@ -130,7 +145,8 @@ class Deepgram(Connection):
     def on_done(self) -> None:
         stream = self.stream
         duration_s = stream.samples / stream.sample_rate if stream.channels else 0.0
-        metadata = self._receipt.metadata(self._sha256.hexdigest(), duration_s, len(stream.channels))
+        tracks = self._container.choice if self._container else None
+        metadata = self._receipt.metadata(self._sha256.hexdigest(), duration_s, len(stream.channels), tracks)
         self.outbox.put({"type": "Metadata", **metadata})
 
     def on_error(self, error: ServerError) -> tuple[int, str]:
@@ -178,8 +194,10 @@ class Deepgram(Connection):
         try:
             features = field(message, "features", dict[str, Any]())
             filtered = field(features, "profanity_filter", self._query.profanity_filter)
-            if others := [name for name in features if name != "profanity_filter"]:
-                raise OptionError(f"this server cannot switch {others[0][:40]} in mid-stream")
+            numerals = self._query.options["numerals"] or self.service.defaults.numerals
+            in_force = {"profanity_filter": filtered, "numerals": numerals}
+            if unmet := [name for name, value in features.items() if value is not in_force.get(name)]:
+                raise OptionError(f"this server cannot switch {unmet[0][:40]} in mid-stream")
             if message.get("keyterms") is not None:
                 answer["keyterms"] = await self._set_keyterms(strings(message, "keyterms"))
             self._query = replace(self._query, profanity_filter=filtered)
@@ -201,22 +219,21 @@ class Deepgram(Connection):
             await self.stream.set_hotwords(hints.usable)
         return hints.usable
 
-    def _speech_started(self, channel: Channel, time_s: float) -> None:
-        turn = self._turns[channel]
-        if self._query.vad_events and not turn.speaking:
-            turn.unfinished = True
-            self._notify("SpeechStarted", channel, timestamp=round(time_s, 3))
-        turn.speaking = True
+    def _end_turn(self, channel: Channel) -> None:
+        if (turn := self._turns[channel]).unfinished:
+            self._freeze(channel, (), turn.frozen_s, pause=True, from_finalize=False)
 
-    def _send_final(self, channel: Channel, final: Final) -> None:
-        turn, pause = self._turns[channel], final.reason != "length"
-        self._freeze(channel, final.words, final.end, pause=pause, from_finalize=final.reason == "flush")
-        turn.speaking = not pause
-        if final.words:
-            turn.last_word_end = final.words[-1].end
+    def _draft(self, partial: Partial) -> list[Said]:
+        candidates = self.service.recognizer.family.candidates(self.stream.options)
+        return said(partial.words, candidates[0] if len(candidates) == 1 else None, self._query)
+
+    def _send_final(self, channel: Channel, final: Final, *, pause: bool) -> None:
+        words = said(final.words, final.language, self._query)
+        self._freeze(channel, words, final.end, pause=pause, from_finalize=final.reason == "flush")
+        self._turns[channel].last_word_end = final.words[-1].end
 
     def _freeze(
-        self, channel: Channel, words: Sequence[Word], end_s: float, *, pause: bool, from_finalize: bool
+        self, channel: Channel, words: Sequence[Said], end_s: float, *, pause: bool, from_finalize: bool
     ) -> None:
         turn = self._turns[channel]
         speech_final = pause and self._query.endpointing
@@ -225,9 +242,9 @@ class Deepgram(Connection):
         turn.frozen_s, turn.unfinished = max(turn.frozen_s, end_s), not pause
         turn.flushed += from_finalize
 
-    def _results(self, channel: Channel, words: Sequence[Word], end_s: float) -> dict[str, Any]:
+    def _results(self, channel: Channel, words: Sequence[Said], end_s: float) -> dict[str, Any]:
         start_s = self._turns[channel].frozen_s
-        receipt, language = self._receipt, self.service.recognizer.family.language
+        receipt = self._receipt
         return {
             "type": "Results",
             "channel_index": self._index(channel),
@@ -236,7 +253,7 @@ class Deepgram(Connection):
             "is_final": False,
             "speech_final": False,
             "from_finalize": False,
-            "channel": {"alternatives": [alternative(written(words, language, self._query))]},
+            "channel": channel_result(alternative(words), self._query),
             "metadata": {
                 "request_id": receipt.request_id,
                 "model_uuid": receipt.model_uuid,

@@ -18,13 +18,17 @@ from draftline.frontends.server.protocols.deepgram.query import Query, parse_que
 from draftline.frontends.server.protocols.deepgram.results import (
     Object,
     Receipt,
+    Said,
     alternative,
+    channel_result,
+    said,
+    speaker,
     transcript,
-    written,
 )
 from draftline.frontends.server.protocols.posted import Posted
-from draftline.frontends.server.upload import Heard, Upload
+from draftline.frontends.server.upload import Upload
 from draftline.frontends.wire.terms import ServerError
+from draftline.streaming.events import Final
 from draftline.streaming.languages import language_rules
 
 ANALYSES = ("summarize", "topics", "intents", "sentiment", "detect_entities")
@@ -70,11 +74,10 @@ class Prerecorded(Posted[_Request]):
             self.service, request.file, "the recording", query.options, query.pcm, apart=query.multichannel
         )
         held.callback(upload.close)
-        heard = [each async for each in upload]
-        metadata = receipt.metadata(request.sha256, upload.duration_s, upload.channels)
+        heard = await upload.whole()
+        metadata = receipt.metadata(request.sha256, upload.duration_s, upload.channels, upload.choice)
         metadata |= {"models": [receipt.model_uuid], "model_info": {receipt.model_uuid: receipt.model_info}}
-        language = self.service.recognizer.family.language
-        results = await asyncio.to_thread(_results, request, heard, upload.channels, language)
+        results = await asyncio.to_thread(_results, request, heard)
         body, status = {"metadata": metadata, "results": results}, 200
         if upload.damage:
             # What could be heard is still given.
@@ -104,54 +107,52 @@ def _gap_s(text: str | None) -> float:
     raise ServerError("bad_option", "utt_split must be a number of seconds")
 
 
-def _results(request: _Request, heard: Sequence[Heard], count: int, language: str | None) -> Object:
+def _results(request: _Request, heard: Sequence[Sequence[Final]]) -> Object:
     channels: list[Object] = []
     utterances: list[Object] = []
-    for column in range(count):
-        finals = [final for channel, final in heard if channel == column]
-        words = [word for final in finals for word in written(final.words, language, request.query)]
-        best = alternative(words)
-        if request.paragraphs:
-            best["paragraphs"] = _paragraphs(words, language)
-        channels.append({"alternatives": [best]})
+    for column, finals in enumerate(heard):
+        words = [each for final in finals for each in said(final.words, final.language, request.query)]
+        paragraphs = {"paragraphs": _paragraphs(words)} if request.paragraphs else {}
+        channels.append(channel_result(alternative(words) | paragraphs, request.query))
         if request.utterance_gap_s is not None:
-            for run in _spoken_runs(words, request.utterance_gap_s):
-                utterances.append(
-                    {"id": str(uuid.uuid4()), "channel": column, **_span(run), **alternative(run)}
-                )
+            utterances += [
+                {
+                    "id": str(uuid.uuid4()),
+                    "channel": column,
+                    **_span(run),
+                    **speaker(run[0].word),
+                    **alternative(run),
+                }
+                for run in _spoken_runs(words, request.utterance_gap_s)
+            ]
     if request.utterance_gap_s is None:
         return {"channels": channels}
     return {"channels": channels, "utterances": sorted(utterances, key=lambda each: each["start"])}
 
 
-def _paragraphs(words: Sequence[Object], language: str | None) -> Object:
-    def ends_sentence(word: Object, _: Object) -> bool:
-        return language_rules(language).ends_sentence(word["punctuated_word"])
+def _paragraphs(words: Sequence[Said]) -> Object:
+    def ends_sentence(last: Said, _: Said) -> bool:
+        return language_rules(last.language).ends_sentence(last.word.word)
 
     paragraphs, texts = [], []
     for run in _spoken_runs(words, PARAGRAPH_GAP_S):
-        sentences = [
-            {"text": transcript(each), "start": each[0]["start"], "end": each[-1]["end"]}
-            for each in _runs(run, ends_sentence)
-        ]
-        paragraphs.append({"sentences": sentences, "num_words": len(run), **_span(run)})
-        texts.append(
-            f"Speaker {run[0]['speaker']}: {transcript(run)}" if "speaker" in run[0] else transcript(run)
-        )
+        sentences = [{"text": transcript(each), **_span(each)} for each in _runs(run, ends_sentence)]
+        who = speaker(run[0].word)
+        paragraphs.append({"sentences": sentences, "num_words": len(run), **_span(run), **who})
+        texts.append(f"Speaker {who['speaker']}: {transcript(run)}" if who else transcript(run))
     return {"transcript": "\n" + "\n\n".join(texts), "paragraphs": paragraphs}
 
 
-def _span(words: Sequence[Object]) -> Object:
-    speaker = {"speaker": words[0]["speaker"]} if "speaker" in words[0] else {}
-    return {"start": words[0]["start"], "end": words[-1]["end"], **speaker}
+def _span(words: Sequence[Said]) -> Object:
+    return {"start": round(words[0].word.start, 3), "end": round(words[-1].word.end, 3)}
 
 
-def _spoken_runs(words: Sequence[Object], gap_s: float) -> Iterator[Sequence[Object]]:
+def _spoken_runs(words: Sequence[Said], gap_s: float) -> Iterator[Sequence[Said]]:
     """Each is one speaker's, and holds no longer pause."""
-    return _runs(words, lambda a, b: b["start"] - a["end"] > gap_s or a.get("speaker") != b.get("speaker"))
+    return _runs(words, lambda a, b: b.word.start - a.word.end > gap_s or a.word.speaker != b.word.speaker)
 
 
-def _runs(words: Sequence[Object], parted: Callable[[Object, Object], bool]) -> Iterator[Sequence[Object]]:
+def _runs(words: Sequence[Said], parted: Callable[[Said, Said], bool]) -> Iterator[Sequence[Said]]:
     first = 0
     for stop in range(1, len(words) + 1):
         if stop == len(words) or parted(words[stop - 1], words[stop]):

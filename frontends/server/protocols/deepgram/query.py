@@ -7,17 +7,17 @@ from typing import Any
 
 from starlette.datastructures import QueryParams
 
-from draftline.frontends.server.client_options import check_language
 from draftline.frontends.server.messages import flag, whole_number
 from draftline.frontends.server.pcm import Pcm
-from draftline.frontends.server.protocols.choices import pause_options
+from draftline.frontends.server.protocols.choices import turn_options
 from draftline.frontends.server.protocols.hints import Hints, sort_hints
 from draftline.frontends.server.service import Service
 from draftline.frontends.wire.terms import ServerError
+from draftline.streaming.languages import DETECT
 
 ENCODINGS = {"linear16": "s16le", "linear32": "f32le", "mulaw": "mulaw", "alaw": "alaw"}
 CONTAINERS = ("flac", "ogg-opus")
-UNSUPPORTED = ("redact", "replace", "search", "callback", "diarize", "diarize_model", "detect_language")
+UNSUPPORTED = ("redact", "replace", "search", "callback")
 """Ignoring one of these would leak or lose what its user relies on. Unknown parameters are harmless."""
 _BOOST = re.compile(r":(-?\d+(?:\.\d*)?)$")
 
@@ -29,6 +29,7 @@ class Query:
     options: dict[str, Any]
     hints: Hints
     multichannel: bool
+    detect_language: bool
     profanity_filter: bool
     endpointing: bool
     vad_events: bool
@@ -38,11 +39,16 @@ class Query:
 def parse_query(query: QueryParams, service: Service, *, live: bool) -> Query:
     """It blocks while it tries the key terms."""
     refuse_any(query, UNSUPPORTED)
-    check_language(service.recognizer, query.get("language"))
-    options: dict[str, Any] = {"partials": flag(query, "interim_results")} if live else {}
+    options: dict[str, Any] = {
+        "language": _language(query, service),
+        "diarize": _is_on(query, "diarize") or _is_on(query, "diarize_model"),
+        # LiveKit and Pipecat send false unasked, so only true overrides the server's choice.
+        "numerals": _is_on(query, "numerals") or _is_on(query, "smart_format") or None,
+    }
     endpointing = query.get("endpointing", "true").lower()
-    if live and endpointing not in ("true", "false"):
-        options |= pause_options(service, whole_number(query, "endpointing", 0))
+    if live:
+        silence_ms = 0 if endpointing in ("true", "false") else whole_number(query, "endpointing", 0)
+        options |= {"partials": flag(query, "interim_results"), **turn_options(service, silence_ms)}
     phrases = [*query.getlist("keyterm"), *filter(None, map(_keyword, query.getlist("keywords")))]
     hints = sort_hints(service, options, phrases)
     return Query(
@@ -50,6 +56,7 @@ def parse_query(query: QueryParams, service: Service, *, live: bool) -> Query:
         pcm=_pcm(query) if live or "sample_rate" in query else None,
         options=options | {"hotwords": hints.usable or None},
         hints=hints,
+        detect_language=_is_on(query, "detect_language"),
         profanity_filter=_is_on(query, "profanity_filter"),
         multichannel=flag(query, "multichannel"),
         endpointing=endpointing != "false",
@@ -66,6 +73,17 @@ def refuse_any(query: QueryParams, names: Iterable[str]) -> None:
 
 def _is_on(query: QueryParams, name: str) -> bool:
     return any(value.lower() not in ("", "false") for value in query.getlist(name))
+
+
+def _language(query: QueryParams, service: Service) -> str | None:
+    detected = [tag for tag in query.getlist("detect_language") if tag.lower() not in ("", "false")]
+    if listed := [tag for tag in detected if tag.lower() != "true"]:
+        return ",".join(listed)
+    if not detected and query.get("language") != "multi":
+        return query.get("language") or None
+    if not service.recognizer.family.languages[1:]:
+        raise ServerError("bad_option", "this server's model cannot detect a language: name one")
+    return DETECT
 
 
 def _keyword(text: str) -> str | None:

@@ -4,10 +4,12 @@ import statistics
 import unicodedata
 import uuid
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
+from draftline.frontends.server.protocols.choices import by_share, language_tag
 from draftline.frontends.server.protocols.deepgram.profanity import masked
 from draftline.frontends.server.protocols.deepgram.query import Query
 from draftline.streaming.events import Word
@@ -27,7 +29,7 @@ class Receipt:
         self.model_info = {"name": model, "version": VERSION, "arch": "draftline"}
         self._created = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
-    def metadata(self, sha256: str, duration_s: float, channels: int) -> Object:
+    def metadata(self, sha256: str, duration_s: float, channels: int, tracks: str | None) -> Object:
         return {
             "transaction_key": "deprecated",
             "request_id": self.request_id,
@@ -35,33 +37,58 @@ class Receipt:
             "created": self._created,
             "duration": round(duration_s, 3),
             "channels": channels,
+            **({"tracks": tracks} if tracks else {}),
         }
 
 
-def written(words: Iterable[Word], language: str | None, query: Query) -> list[Object]:
-    return [_word(word, language, query) for word in words]
+class Said(NamedTuple):
+    """A word as the client may see it."""
+
+    word: Word
+    language: str | None
 
 
-def transcript(words: Iterable[Object]) -> str:
-    return join_words(word["punctuated_word"] for word in words)
+def said(words: Iterable[Word], language: str | None, query: Query) -> list[Said]:
+    if query.profanity_filter:
+        words = (replace(word, word=masked(word.word, language)) for word in words)
+    return [Said(word, language) for word in words]
 
 
-def alternative(words: Sequence[Object]) -> Object:
-    """One reading of words that are `written`."""
-    return {
+def transcript(words: Iterable[Said]) -> str:
+    return join_words(each.word.word for each in words)
+
+
+def speaker(word: Word) -> Object:
+    """Deepgram counts them from 0."""
+    return {} if word.speaker is None else {"speaker": int(word.speaker) - 1}
+
+
+def alternative(words: Sequence[Said]) -> Object:
+    confidence = statistics.fmean(each.word.confidence for each in words) if words else 0.0
+    reading = {
         "transcript": transcript(words),
-        "confidence": round(statistics.fmean(word["confidence"] for word in words), 4) if words else 0.0,
-        "words": words,
+        "confidence": round(confidence, 4),
+        "words": [*map(_word, words)],
     }
+    # LiveKit reads the first of any list that it is given.
+    languages = by_share(each.language for each in words)
+    return reading | {"languages": languages} if languages else reading
 
 
-def _word(word: Word, language: str | None, query: Query) -> Object:
-    text = masked(word.word, language) if query.profanity_filter else word.word
+def channel_result(best: Object, query: Query) -> Object:
+    detected = query.detect_language and "languages" in best
+    return {"alternatives": [best], **({"detected_language": best["languages"][0]} if detected else {})}
+
+
+def _word(each: Said) -> Object:
+    word, text = each.word, transcript([each])
     marks = "".join(mark for mark in text if mark != "*" and unicodedata.category(mark).startswith("P"))
     return {
-        "word": text.strip(marks).lower() or text,
+        "word": text.strip(f"{marks} ").lower() or text,
         "punctuated_word": text,
         "start": round(word.start, 3),
         "end": round(word.end, 3),
         "confidence": round(word.confidence, 4),
+        **speaker(word),
+        **({"language": language_tag(each.language)} if each.language else {}),
     }

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from draftline.frontends.server.protocols.openai.terms import continuation, logprobs, usage
+from draftline.frontends.server.protocols.openai.terms import continuation, heard_languages, logprobs, usage
 from draftline.streaming.events import Final, Partial, Word
 from draftline.streaming.text import join_words
 
@@ -46,10 +46,9 @@ class Items:
 
     def start_speech(self, time_s: float) -> None:
         item = self._item
-        if not item.announced:
-            item.announced = True
-            item.start_s = item.start_s if self.has_words else max(item.start_s, time_s)
-            self._send("input_audio_buffer.speech_started", item_id=item.id, audio_start_ms=_ms(item.start_s))
+        item.announced = True
+        item.start_s = item.start_s if item.finals else max(item.start_s, time_s)
+        self._send("input_audio_buffer.speech_started", item_id=item.id, audio_start_ms=_ms(item.start_s))
 
     def hear_partial(self, partial: Partial) -> None:
         # The last corrected word may be half spoken, and its punctuation depends on what follows.
@@ -76,6 +75,7 @@ class Items:
             item_id=item.id,
             content_index=0,
             transcript=text,
+            languages=heard_languages(item.finals),
             usage=usage(max(0.0, time_s - item.start_s)),
             **self._scores(words, ""),
         )
@@ -99,10 +99,10 @@ class Items:
     def _delta(self, words: Sequence[Word]) -> None:
         item = self._item
         if words:
-            delta = continuation(item.last_sent, join_words(word.word for word in words))
+            delta = continuation(words, item.last_sent)
             scores = self._scores(words, item.last_sent)
             self._send(f"{TRANSCRIPTION}.delta", item_id=item.id, content_index=0, delta=delta, **scores)
-            item.last_sent = delta
+            item.last_sent = words[-1].word
 
     def _scores(self, words: Sequence[Word], after: str) -> dict[str, Any]:
         return {"logprobs": logprobs(words, after)} if self.logprobs else {}

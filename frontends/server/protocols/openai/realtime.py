@@ -2,6 +2,8 @@
 
 import asyncio
 import base64
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,8 +19,9 @@ from draftline.frontends.server.settings import MIB
 from draftline.frontends.server.stream import Channel, Stream
 from draftline.frontends.wire.terms import ServerError
 from draftline.streaming.errors import OptionError
-from draftline.streaming.events import Event, Final, Partial
+from draftline.streaming.events import Event, Final, Partial, SpeechStart, TurnEnd, TurnEvent
 
+MAX_EVENT_ID_CHARACTERS = 512
 EVENTS = "session.update, or input_audio_buffer.append, .commit or .clear"
 
 
@@ -41,7 +44,8 @@ class Realtime(Connection):
         self._hotwords: list[str] = []
         self._items = Items(self._send)
         self._appended_s = self._committed_s = 0.0
-        self._clearing = self._flushing = False
+        self._clearing = False
+        self._flushed = 0
         self._stepped = asyncio.Event()
 
     async def prepare(self) -> list[tuple[bytes, bytes]]:
@@ -68,24 +72,21 @@ class Realtime(Connection):
             # As at OpenAI, a bad event is refused and the session goes on.
             self._send_error(self.service.explain(cause), message)
 
-    def on_events(self, channel: Channel, events: list[Event]) -> None:
+    def on_events(self, channel: Channel, events: Sequence[Event | TurnEvent]) -> None:
         self._stepped.set()
-        detects = self._settings.turn_detection is not None
+        # A turn that ends with a flush is left to the client's event that asked for it.
+        flushed_s = channel.position_s if channel.flushed > self._flushed else math.inf
+        self._flushed = channel.flushed
         for event in events:
-            if self._clearing and not (detects and isinstance(event, Final) and event.reason != "flush"):
-                continue
-            if detects and event.words:
-                self._items.start_speech(event.words[0].start)
-            if isinstance(event, Partial):
-                self._items.hear_partial(event)
-                continue
-            self._items.hear_final(event)
-            if detects and event.reason in ("pause", "stall"):
-                self._items.complete(event.end)
-        if detects and channel.speaking and not self._clearing:
-            self._items.start_speech(channel.position_s)
-        elif self._items.speaking and not self._flushing:
-            self._items.complete(channel.position_s)
+            match event:
+                case SpeechStart():
+                    self._items.start_speech(event.start)
+                case Partial() if not self._clearing:
+                    self._items.hear_partial(event)
+                case Final() if not (self._clearing and event.reason == "flush"):
+                    self._items.hear_final(event)
+                case TurnEnd() if event.audio_end < flushed_s:
+                    self._items.complete(event.audio_end)
 
     def on_done(self) -> None:
         """The protocol has no way to end a stream but to close it."""
@@ -146,12 +147,11 @@ class Realtime(Connection):
     async def _flush(self) -> None:
         """Returns once all the audio so far has given its events."""
         for channel in self.stream.channels:
-            flushed, self._flushing = channel.flushed, True
+            flushed = channel.flushed
             await self.stream.flush()
             while channel.flushed == flushed and not channel.finished:
                 self._stepped.clear()
                 await self._stepped.wait()
-        self._flushing = False
 
     async def _close_stream(self) -> None:
         """A session's rate and options are fixed, so the next audio opens another."""
@@ -160,7 +160,7 @@ class Realtime(Connection):
             self._items.complete(self._appended_s)
         if not self.stream.ended:
             self.stream.close()
-            self.stream = Stream(self.service, self._on_step)
+            self.stream, self._flushed = Stream(self.service, self._on_step), 0
 
     def _send(self, kind: str, **fields: Any) -> None:
         self.outbox.put({"type": kind, "event_id": new_id("event"), **fields})
@@ -170,5 +170,5 @@ class Realtime(Connection):
 
     def _send_error(self, error: ServerError, cause: dict[str, Any], **changes: str) -> None:
         event_id = cause.get("event_id")
-        answered = {"event_id": event_id if isinstance(event_id, str) else None}
+        answered = {"event_id": event_id[:MAX_EVENT_ID_CHARACTERS] if isinstance(event_id, str) else None}
         self._send("error", error=error_body(error)["error"] | answered | changes)

@@ -3,11 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from draftline.frontends.server.client_options import check_language
 from draftline.frontends.server.messages import field
 from draftline.frontends.server.pcm import Pcm
-from draftline.frontends.server.protocols.choices import pause_options, strings
-from draftline.frontends.server.protocols.openai.terms import prompt_terms
+from draftline.frontends.server.protocols.choices import strings, turn_options
+from draftline.frontends.server.protocols.openai.terms import (
+    MAX_TEXT_CHARACTERS,
+    language_option,
+    prompt_terms,
+)
 from draftline.frontends.server.service import Service
 from draftline.frontends.wire.terms import ServerError
 
@@ -16,6 +19,8 @@ DETECTORS = ("server_vad", "semantic_vad")
 COMMITTED_MODELS = ("gpt-live-transcribe", "gpt-realtime-whisper")
 """OpenAI detects no turns with these, so their clients commit without saying that they will."""
 EARLY_DELAYS = ("minimal", "low")
+PATIENCE = {"low": 2.0, "medium": 1.0, "auto": None, "high": 0.5}
+"""For each eagerness. OpenAI's longest waits are in these proportions too."""
 LOGPROBS = "item.input_audio_transcription.logprobs"
 _TRANSCRIPTION_TEXTS = ("model", "language", "prompt", "delay")
 
@@ -76,11 +81,12 @@ class SessionSettings:
 
     def options(self, service: Service) -> Object:
         """A session's options, but for its hotwords."""
-        check_language(service.recognizer, self.transcription.get("language"))
-        check_language(service.recognizer, *self.transcription.get("languages", ()))
-        options: Object = {"partials": self.early}
-        if self.turn_detection and "silence_duration_ms" in self.turn_detection:
-            options |= pause_options(service, self.turn_detection["silence_duration_ms"])
+        given = self.transcription
+        language = language_option(given.get("language", ""), given.get("languages", ()))
+        options: Object = {"partials": self.early, "language": language, "turns": False}
+        if detector := self.turn_detection:
+            options["turn_patience"] = PATIENCE[detector.get("eagerness", "auto")]
+            options |= turn_options(service, detector.get("silence_duration_ms", 0))
         return options
 
     def described(self) -> Object:
@@ -106,6 +112,8 @@ def _format(given: Object) -> Object:
 
 def _transcription(given: Object) -> Object:
     texts = {key: field(given, key, "") for key in _TRANSCRIPTION_TEXTS if key in given}
+    if any(len(text) > MAX_TEXT_CHARACTERS for text in texts.values()):
+        raise ServerError("bad_option", f"a setting may have {MAX_TEXT_CHARACTERS} characters at most")
     return texts | {key: strings(given, key) for key in ("keywords", "languages") if key in given}
 
 
@@ -113,6 +121,10 @@ def _detector(given: Object) -> Object:
     detector: Object = {"type": field(given, "type", "server_vad")}
     if detector["type"] not in DETECTORS:
         raise ServerError("bad_option", f"turn_detection.type must be one of {', '.join(DETECTORS)}")
-    if given.get("silence_duration_ms") is not None:
+    if detector["type"] == "semantic_vad":
+        detector["eagerness"] = field(given, "eagerness", "auto")
+        if detector["eagerness"] not in PATIENCE:
+            raise ServerError("bad_option", f"eagerness must be one of {', '.join(PATIENCE)}")
+    elif given.get("silence_duration_ms") is not None:
         detector["silence_duration_ms"] = field(given, "silence_duration_ms", 0)
     return detector

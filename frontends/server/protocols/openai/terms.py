@@ -2,13 +2,16 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from draftline.streaming.events import Word
+from draftline.frontends.server.protocols.choices import by_share
+from draftline.streaming.events import Final, Word
 from draftline.streaming.options import MAX_HOTWORD_CHARACTERS
 from draftline.streaming.text import join_words
 
+MAX_TEXT_CHARACTERS = 16_384
+"""Of a prompt, or any other setting."""
 MAX_TERM_WORDS = 3
 _SEPARATOR = re.compile(r"^[^:.\n]*:\s|[,;\n，、]|(?<![^,;.\n])[^,;.\n]*:\s")
 """Punctuation between terms, or a label such as "Speakers: "."""
@@ -23,9 +26,18 @@ def prompt_terms(prompt: str) -> list[str]:
     return [term for term in terms if term] if is_list else []
 
 
-def continuation(text: str, more: str) -> str:
-    """What to append to `text`: `more`, after a space if it needs one."""
-    return join_words([text[-1:], more])[len(text[-1:]) :]
+def language_option(language: str, languages: Sequence[str]) -> str | None:
+    """None leaves it to the server."""
+    return language or ",".join(filter(None, languages)) or None
+
+
+def heard_languages(finals: Iterable[Final]) -> list[dict[str, str]]:
+    return [{"code": code} for code in by_share(final.language for final in finals for _ in final.words)]
+
+
+def continuation(words: Iterable[Word], after: str) -> str:
+    """The text of `words`, with a space first if the word `after` which they come needs one."""
+    return join_words([after, *(word.word for word in words)])[len(join_words([after])) :]
 
 
 def logprob(word: Word) -> float:
@@ -36,7 +48,7 @@ def logprobs(words: Iterable[Word], after: str = "") -> list[dict[str, Any]]:
     """Our tokens are whole words. Joined, they give the text that follows `after`."""
     entries = []
     for word in words:
-        token, after = continuation(after, word.word), word.word
+        token, after = continuation([word], after), word.word
         entries.append({"token": token, "logprob": logprob(word), "bytes": list(token.encode())})
     return entries
 
