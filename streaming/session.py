@@ -196,9 +196,8 @@ class Session:
         return reading, (yield from self._diarizer.hear(words, language, closed.samples, start))
 
     def finals(self, closed: Closed, reading: Reading, heard: Heard | None) -> list[Final]:
-        readings = map(_unfinished, reading.hypotheses) if closed.reason == "length" else reading.hypotheses
         clock = reading.clock or self._family.clock
-        best, *others = (self._words(spans, clock, closed.start, closed.end) for spans in readings)
+        best, *others = (self._words(spans, clock, closed.start, closed.end) for spans in reading.hypotheses)
         resume = self._stream_sample(closed.end)
         alternatives = tuple(map(Alternative, others))
         final = Final(
@@ -260,8 +259,3 @@ class Session:
 
     def _seconds(self, position: int) -> float:
         return round(self._start_sample / self.sample_rate + position / self._family.clock.sample_rate, 3)
-
-
-def _unfinished(spans: Sequence[Span]) -> Sequence[Span]:
-    """Without the full stop that a verifier puts where unbroken speech was cut."""
-    return [*spans[:-1], *(last._replace(text=last.text.rstrip(".。") or last.text) for last in spans[-1:])]

@@ -41,6 +41,8 @@ class SsdTuning(Struct, frozen=True, kw_only=True):
     """Trust in the draft falls by a factor of e for each so much of its tokens' mean entropy."""
     trust_floor: Share = 0.15
     trust_window_s: Seconds = 2.0
+    numeral_doubt_nats: Nats = 6.0
+    """How much worse than the draft a numeral's spoken form may fit, for each doubtful word in its place."""
     held_trust: Nats = 3.0
     """Trust in the frames of a word that `hold_confidence` holds. The rest then have a trust of 1."""
 

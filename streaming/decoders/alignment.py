@@ -53,6 +53,7 @@ class Aligner:
         self._bridge = bridge
         self._log_probs = draft.log_probs
         self._best = self._log_probs.max(1)
+        self.frames = len(draft)
         self._trust = trust
         self._softness = tuning.softness_nats
         self.mean_trust = float(np.mean(trust))

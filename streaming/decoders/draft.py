@@ -67,13 +67,13 @@ class Draft:
             self._states.append(frames.states)
         self._read_from(start)
 
-    def since(self, frame: int) -> "Draft":
-        """The frames from `frame` on. Only the whole draft has encoder states."""
-        if not frame:
+    def between(self, start: int, end: int | None = None) -> "Draft":
+        """Those frames alone. Only the whole draft has encoder states."""
+        if not start and end is None:
             return self
-        rest = Draft(self.blank, self.frame_s)
-        rest.append(Frames(torch.from_numpy(self.log_probs[frame:]), len(self) - frame))
-        return rest
+        part, log_probs = Draft(self.blank, self.frame_s), self.log_probs[start:end]
+        part.append(Frames(torch.from_numpy(log_probs), len(log_probs)))
+        return part
 
     def truncate(self, frames: int) -> None:
         """Keep and settle the first `frames` frames."""

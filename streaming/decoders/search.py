@@ -32,6 +32,10 @@ class Reading:
     """See `Family.no_speech`."""
     language: Language | None = None
     """What it is written in. A search that leaves this out has kept to its segment's."""
+    suggested: Sequence[Span] = ()
+    """The verifier's own words, with its numerals, where the hypotheses have spoken numbers."""
+    drafted: bool = False
+    """The draft has a word too."""
     clock: Clock | None = None
     """What its words are timed in, where that may not be the stream's."""
 

@@ -166,6 +166,8 @@ class Abilities:
     """The verifier can be told of hotwords before it writes."""
     punctuates: bool = False
     """The verifier adds punctuation, so even a confident draft is not final text."""
+    drafts_numbers: bool = False
+    """The draft is good enough to give a number's digits. The verifier then only chooses their form."""
     reads_backward: bool = False
     """The verifier has a twin, its `backward`, which reads a text from the last token to the first."""
 

@@ -1,6 +1,7 @@
 """Whisper, with whichever drafter is named beside it."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tokenizers import Tokenizer
@@ -29,7 +30,7 @@ class _Drafting(NamedTuple):
     drafter: Drafter
     bridge: Callable[[Whisper], SpellingBridge]
     decoders: Mapping[str, Mapping[str, Any]]
-    final_from_chunks: bool
+    abilities: Abilities
 
 
 def _wav2vec2(source: str, language: str, runtime: Runtime) -> _Drafting:
@@ -45,7 +46,7 @@ def _wav2vec2(source: str, language: str, runtime: Runtime) -> _Drafting:
             "attention": common,
             "greedy": common,
         },
-        final_from_chunks=True,
+        Abilities(final_from_chunks=True),
     )
 
 
@@ -76,7 +77,7 @@ def _parakeet(source: str, language: str, runtime: Runtime) -> _Drafting:
             "attention": common,
             "greedy": common,
         },
-        final_from_chunks=False,
+        Abilities(drafts_numbers=True),
     )
 
 
@@ -100,7 +101,7 @@ def load(verifier: str, drafter: str, language: str, runtime: Runtime) -> Family
         drafter=drafting.drafter,
         verifier=whisper,
         bridge=drafting.bridge(whisper),
-        abilities=Abilities(final_from_chunks=drafting.final_from_chunks, takes_prompt=True, punctuates=True),
+        abilities=replace(drafting.abilities, takes_prompt=True, punctuates=True),
         decoders=drafting.decoders,
         max_segment_s=29.0,
         no_speech=whisper.no_speech,

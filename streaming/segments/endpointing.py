@@ -14,11 +14,11 @@ LEAD_IN_S = 0.4
 TAIL_S = 0.25
 START_PROBABILITY = 0.3
 _HOLD_PROBABILITY = 0.2
-_SPEECH_PEAK, _CLEAR_PEAK = 0.5, 0.9
+_SPEECH_PEAK, _CLEAR_PEAK, _CERTAIN_PEAK = 0.5, 0.9, 0.97
 _SPEECH_WINDOWS = 3
 _BREATH_WINDOWS = 6
 _EVIDENCE_MARGIN = 0.45
-_SURE_CONFIDENCE = 0.6
+_GUESS_CONFIDENCE, _SURE_CONFIDENCE = 0.15, 0.6
 _SETTLED_CONFIDENCE = 0.8
 _SHORTEST_PAUSE_S = 0.13
 # Longer than the closure of a consonant.
@@ -35,6 +35,8 @@ class Activity:
     peak: float = 0.0
     voiced: list[tuple[int, int]] = field(default_factory=list)
     """Each stretch of voice between breaths."""
+    cut: int | None = None
+    """Where unbroken speech was parted. Words after it belong to the next segment."""
     _quiet_windows: int = 0
 
     def hear(self, probability: float, position: int) -> None:
@@ -58,12 +60,18 @@ class Activity:
         return self.is_speech and self.peak >= _CLEAR_PEAK
 
     def supports(self, reading: Reading) -> bool:
-        """A bark or a cough can pass the detector, but seldom the verifier as well."""
+        """Clear speech that the drafter heard too gives its words, however doubtful.
+
+        A bark or a cough can pass the detector, but seldom the drafter or the verifier as well.
+        """
         words = [word for word in reading.hypotheses[0] if any(map(str.isalnum, word.text))]
         if not words:
             return False
-        sure = fmean(word.confidence for word in words) >= _SURE_CONFIDENCE
-        return sure or self.peak - reading.no_speech >= _EVIDENCE_MARGIN
+        if reading.drafted and self.peak >= (_CLEAR_PEAK if words[1:] else _CERTAIN_PEAK):
+            return True
+        confidence = fmean(word.confidence for word in words)
+        heard = self.peak - reading.no_speech >= _EVIDENCE_MARGIN
+        return confidence >= (_SURE_CONFIDENCE if not heard else 0 if words[1:] else _GUESS_CONFIDENCE)
 
 
 def ending_pause_s(options: Options, length_s: float, *, punctuates: bool) -> float:

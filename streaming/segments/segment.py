@@ -15,6 +15,7 @@ from draftline.streaming.resume import Recent
 from draftline.streaming.runtime.tasks import Task, done
 from draftline.streaming.segments.drafting import Drafting, draft_whole
 from draftline.streaming.segments.endpointing import TAIL_S, Activity
+from draftline.streaming.segments.wording import before_cut, with_numbers
 
 # Draft tokens this sure hold a segment open where the voice detector has lost a distant speaker.
 _HEARD_CONFIDENCE = 0.9
@@ -138,15 +139,22 @@ class Segment:
         draft.heard, self.heard = self.heard, None
         draft.voiced = [(start, min(end, len(samples))) for start, end in self.activity.voiced]
         reading = yield from self.search.finish(draft, samples)
+        reading = replace(reading, language=reading.language or self.language, drafted=bool(draft.tokens))
         if not self.activity.supports(reading):
             return None
-        hypotheses = [
-            respell(words, self.options.hotwords, self._family.bridge) for words in reading.hypotheses
-        ]
-        return replace(reading, hypotheses=hypotheses, language=reading.language or self.language)
+        hypotheses = [self._worded(words, reading) for words in reading.hypotheses]
+        return replace(reading, hypotheses=list(filter(None, hypotheses))) if hypotheses[0] else None
+
+    def _worded(self, words: Sequence[Span], reading: Reading) -> Sequence[Span]:
+        family, options = self._family, self.options
+        if self.activity.cut is not None:
+            words = before_cut(words, self.activity.cut / family.clock.frame_samples)
+        words = with_numbers(words, reading.suggested, family, options, reading.language or self.language)
+        return respell(words, options.hotwords, family.bridge)
 
     def words_so_far(self) -> tuple[Sequence[Span], int]:
         """Corrected words and then draft ones, with the number of the former."""
         corrected, frame = self.search.corrected()
+        corrected = with_numbers(corrected, (), self._family, self.options, self.language)
         drafted = draft_spans(self._family.bridge, self._shown.draft.tokens) if self._shown else []
         return [*corrected, *(word for word in drafted if word.start + word.end > 2 * frame)], len(corrected)

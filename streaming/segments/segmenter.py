@@ -25,6 +25,7 @@ from draftline.streaming.segments.voice import WINDOW_S, VoiceDetector
 _READ_AHEAD_WINDOWS = 32
 _IDLE_WINDOWS = 5
 _PROBE_S = 2.0
+_PAST_CUT_S = 1.5
 
 
 @dataclass(slots=True)
@@ -180,10 +181,18 @@ class Segmenter:
     def _close(self, segment: Segment, end: int, reason: Reason) -> Task[None]:
         """Its language is chosen now, as the next segment's choice leans on it. The rest can wait."""
         segment.use(self._segment_options())
+        length = end - segment.start
+        if reason == "length":
+            segment.activity.cut = length
+            # What follows tells a sentence's end from a cut. Only a draft times words well enough to part them.
+            end += round(_PAST_CUT_S * self._rate) if self._family.drafter and not segment.chunks else 0
+            end = min(end, self.position)
         samples = self.heard(segment, end).copy()
-        while (length := (yield from segment.identify(samples))) < len(samples):
-            samples, reason = samples[:length], "pause"
-        self._hand_over(segment, samples, reason, segment.read(samples))
+        while (fewer := (yield from segment.identify(samples))) < len(samples):
+            samples = samples[:fewer]
+        if len(samples) < length:
+            segment.activity.cut, reason = None, "pause"
+        self._hand_over(segment, samples[:length], reason, segment.read(samples))
 
     def _hand_over(
         self, segment: Segment, samples: Samples, reason: Reason, reading: Task[Reading | None]

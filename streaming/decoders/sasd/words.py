@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from draftline.streaming.decoders.alignment import Aligner, Place
@@ -15,7 +14,7 @@ from draftline.streaming.decoders.pruning import earned
 from draftline.streaming.decoders.sasd.beam import Beam, Choice, Hypothesis
 from draftline.streaming.decoders.sasd.style import restyle
 from draftline.streaming.decoders.search import Span, draft_spans
-from draftline.streaming.models.family import WILDCARD, Family, Frames, sounds
+from draftline.streaming.models.family import WILDCARD, Family, sounds
 from draftline.streaming.options import Options
 from draftline.streaming.runtime.nn.branches import Branch, Path
 from draftline.streaming.runtime.tasks import Task
@@ -74,9 +73,7 @@ class WordUnits:
         letters = [token for token in draft.tokens if token.label not in self._bridge.separators]
         start = max((token.end for token in letters if token.end <= unit.start), default=0)
         end = min((token.start for token in letters if token.start >= unit.end), default=len(draft))
-        stretch = Draft(draft.blank, draft.frame_s)
-        stretch.append(Frames(torch.from_numpy(draft.log_probs[start:end]), end - start))
-        return new_aligner(stretch, self._bridge, self._options.alignment)
+        return new_aligner(draft.between(start, end), self._bridge, self._options.alignment)
 
     def _children(
         self, stem: _Stem, row: NDArray[np.float32], drafted: tuple[int, ...], aligner: Aligner, beam: Beam

@@ -2,21 +2,22 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from draftline.streaming.decoders.numbers import write_numbers
 from draftline.streaming.decoders.alignment import Aligner
 from draftline.streaming.decoders.draft import Draft, DraftToken
 from draftline.streaming.decoders.greedy import GreedySearch
 from draftline.streaming.decoders.hotwords.trie import likely_phrases, phrase_trie
 from draftline.streaming.decoders.lattice import new_aligner
-from draftline.streaming.decoders.search import Reading, Span, draft_spans, spans
-from draftline.streaming.decoders.ssd.holding import held_trust, hold, spell_out
+from draftline.streaming.decoders.search import Reading, Span, spans
+from draftline.streaming.decoders.ssd.holding import Holding
 from draftline.streaming.decoders.ssd.hypothesis import Hypothesis
 from draftline.streaming.decoders.ssd.speculation import Speculation
+from draftline.streaming.decoders.ssd.undrafted_times import time_restored
 from draftline.streaming.events import Stats
 from draftline.streaming.languages import Language
 from draftline.streaming.models.family import Audio, Family, Samples
@@ -62,17 +63,17 @@ class SsdSearch(GreedySearch):
         start, bridge = self._window.start, self.family.bridge
         heard = samples[start * self.family.clock.frame_samples :]
         options = self.options.updated({"beam": 1, "nbest": 1, "redraft": True})
-        search = yield from self._listen(draft.since(start), heard, options)
+        window = draft.between(start)
+        search = yield from self._listen(window, heard, options, self._holding(window))
         (best,) = yield from search.run([t.label for t in self._window.stable], self._window.log_probs)
         timed = [t._replace(start=start + t.start, end=start + t.end) for t in _timed(best, search.aligner)]
         shown, stable = (
             self._whole_words(timed, len(draft) - seconds * self._frames_per_second)
             for seconds in (tuning.edge_s, tuning.stable_s)
         )
-        self._corrected = [
-            *self._window.before,
-            *spans(bridge.token_pieces(best.tokens[:shown]), timed[:shown]),
-        ]
+        words = [*self._window.before, *spans(bridge.token_pieces(best.tokens[:shown]), timed[:shown])]
+        holding = self._holding(draft)
+        self._corrected = holding.mend(words, words[-1].end) if holding and words else words
         self._window = self._window._replace(stable=timed[:stable], log_probs=best.log_probs[:stable])
 
     def _slide(self, frame: float) -> None:
@@ -95,37 +96,43 @@ class SsdSearch(GreedySearch):
         confident = self._passes_gate(draft.entropy) and not options.hotwords
         if (empty and abilities.shares_encoder) or (confident and not abilities.punctuates):
             return (yield from super().finish(draft, samples))
-        search = yield from self._listen(draft, samples, options)
+        holding = self._holding(draft)
+        search = yield from self._listen(draft, samples, options, holding)
         hypotheses = yield from search.run()
         readings = [spans(bridge.token_pieces(h.tokens), _timed(h, search.aligner)) for h in hypotheses]
-        readings = [self._mended(words, draft_spans(bridge, draft.tokens)) for words in readings]
+        suggested = readings[0] if holding else []
+        if holding:
+            readings = [
+                holding.mend(time_restored(words, holding.drafted, h, search, self.family))
+                for words, h in zip(readings, hypotheses, strict=True)
+            ]
         self._corrected, self._checked_frames = readings[0], len(draft)
         best = hypotheses[0]
         stats = Stats(verified=best.verified, regenerated=best.regenerated, passes=search.passes)
-        return Reading(readings, stats, self.family.no_speech(search.context))
+        return Reading(readings, stats, self.family.no_speech(search.context), suggested=suggested)
 
-    def _mended(self, written: list[Span], drafted: list[Span]) -> list[Span]:
-        """The verifier's words, with the draft's say on confident words and on numbers."""
-        options, english = self.options, self.language.code == "en"
-        if options.hold_confidence == 1:
-            return spell_out(written) if english and not options.numerals else written
-        words = hold(written, drafted, options, self.language)
-        return write_numbers(words, written) if english and options.numerals else words
+    def _holding(self, draft: Draft) -> Holding | None:
+        options = self.options
+        holds = options.decoder == "ssd" and (
+            options.hold_confidence < 1 or self.family.abilities.drafts_numbers
+        )
+        return Holding(draft, self.family.bridge, options, self.language) if holds else None
 
     def _passes_gate(self, entropy: NDArray[np.float32]) -> bool:
         return self.options.gate_entropy > 0 and float(entropy.max()) <= self.options.gate_entropy
 
-    def _listen(self, draft: Draft, samples: Samples, options: Options) -> Task[Speculation]:
+    def _listen(
+        self, draft: Draft, samples: Samples, options: Options, holding: Holding | None
+    ) -> Task[Speculation]:
         family, bridge = self.family, self.family.bridge
         likely = likely_phrases(options.hotwords, draft, bridge) if family.abilities.takes_prompt else ()
         audio = Audio(samples, draft.states, draft.heard, likely, self.language.code)
-        context = yield from ask(family.verifier.listen, audio)
+        context = yield from ask(family.verifier.listen, replace(audio, timed=holding is not None))
         # The draft may be too poor to say how much was said.
         by_time = math.ceil(self.language.tokens_per_s * len(draft) / self._frames_per_second)
         by_draft = 2 * len(bridge.tokens([token.label for token in draft.tokens], ()))
         limit = min(max(by_time, by_draft) + 4, family.verifier.max_tokens)
-        holds = options.hold_confidence < 1
-        trust = held_trust(draft, bridge, options) if holds else _trust(draft, options.ssd)
+        trust = holding.trust() if holding else _trust(draft, options.ssd)
         aligner = new_aligner(draft, bridge, options.alignment, trust)
         return Speculation(family, options, draft, aligner, phrase_trie(bridge, options), context, limit)
 
