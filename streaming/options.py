@@ -108,6 +108,8 @@ class Options(Struct, frozen=True, kw_only=True):
     """Say who spoke each word, and end a final where the voice changes."""
     min_speakers: Annotated[int, Meta(ge=1, le=MAX_SPEAKERS)] = 1
     max_speakers: Annotated[int, Meta(ge=1, le=MAX_SPEAKERS)] = MAX_SPEAKERS
+    keep_bleed: bool = False
+    """In a stream with a session for each channel, also write a voice on the channels that overhear it."""
 
     alignment: AlignmentTuning = AlignmentTuning()
     ssd: SsdTuning = SsdTuning()

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from draftline.streaming.errors import AudioError
 from draftline.streaming.events import Reason
 from draftline.streaming.models.family import Samples
+from draftline.streaming.segments.spikes import SpikeFilter
 
 MIN_SAMPLE_RATE, MAX_SAMPLE_RATE = 4_000, 384_000
 # Floats on the scale of 32-bit integers pass. Much larger ones would overflow the networks.
@@ -32,6 +33,7 @@ class Inlet:
         self._resampler = (
             soxr.ResampleStream(sample_rate, model_rate, 1) if sample_rate != model_rate else None
         )
+        self._spikes = SpikeFilter(self._rate)
         self._queue: deque[Samples | Reason] = deque()
         self._lock = threading.Lock()
         self._queued = self._taken = self._produced = 0
@@ -47,6 +49,7 @@ class Inlet:
         with self._lock:
             self._check_open()
             if len(block):
+                self._spikes.mend(block)
                 self._queue.append(block)
                 self._queued += len(block)
 
