@@ -103,7 +103,7 @@ class RemoteStream:
         self._voices = [voice_message(name, *recording) for name, recording in (voices or {}).items()]
         self._ended = False
 
-        self._outgoing: deque[_Outgoing] = deque()
+        self._outgoing: deque[str | bytes] = deque()
         self._delivery = Delivery()
         self._changed = asyncio.Event()
         self._give_up_at: float | None = None
@@ -191,7 +191,7 @@ class RemoteStream:
             raise AudioError("the stream has ended")
 
     def _queue(self, message: _Outgoing) -> None:
-        self._outgoing.append(message)
+        self._outgoing.append(message if isinstance(message, bytes) else wire.encode(message))
         self._changed.set()
 
     async def _until(self, condition: Callable[[], bool]) -> None:
@@ -206,8 +206,8 @@ class RemoteStream:
     async def _ask(self, waiting: deque[tuple[Any, _Answer]], subject: Any, message: _Outgoing) -> str | None:
         self._check_open()
         answer: _Answer = asyncio.Future()
-        waiting.append((subject, answer))
         self._queue(message)
+        waiting.append((subject, answer))
         await self._until(answer.done)
         if not answer.done():
             self._check_open()
@@ -280,8 +280,10 @@ class RemoteStream:
                 if self._expected:
                     self._requests.appendleft((self._expected, asyncio.Future()))
                     self._expected = None
+                self._outgoing.clear()
+                for message in self._replay():
+                    self._queue(message)
                 self._changed.set()
-                self._outgoing = self._replay()
                 return
         raise error
 
@@ -317,8 +319,9 @@ class RemoteStream:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(HEARTBEAT_S):
                         await self._until(lambda: bool(self._outgoing))
-                message = self._outgoing.popleft() if self._outgoing else wire.KeepAlive()
-                await self._socket.send(message if isinstance(message, bytes) else wire.encode(message))
+                if not self._outgoing:
+                    self._queue(wire.KeepAlive())
+                await self._socket.send(self._outgoing.popleft())
 
     def _handle(self, message: wire.ServerMessage | None) -> None:
         match message:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, get_args
 
 import msgspec
+import numpy as np
 from msgspec import Meta, Struct
 
 from draftline.frontends.wire.events import WireEvent
@@ -117,11 +118,10 @@ ServerMessage = (
 _FROM_CLIENT = {kind.__struct_config__.tag: kind for kind in get_args(ClientMessage)}
 _FROM_SERVER = {kind.__struct_config__.tag: kind for kind in get_args(ServerMessage)}
 _ORIGIN = {"speaker": None, "sample": 0, "index": 0}
-_ENCODER = msgspec.json.Encoder(enc_hook=lambda numpy_scalar: numpy_scalar.item())
 
 
 def encode(message: Struct | Mapping[str, Any]) -> str:
-    return _ENCODER.encode(message).decode()
+    return msgspec.json.encode(message, enc_hook=_plain).decode()
 
 
 def client_message(fields: Mapping[str, Any]) -> ClientMessage:
@@ -148,6 +148,12 @@ def server_message(text: str | bytes) -> ServerMessage | None:
         return msgspec.convert(fields, kind) if kind else None
     except (msgspec.DecodeError, KeyError, TypeError) as error:
         raise ServerError("bad_message", f"the server does not speak Draftline's protocol: {error}") from None
+
+
+def _plain(value: Any) -> Any:
+    if not isinstance(value, np.generic):
+        raise TypeError(f"a {type(value).__name__} cannot be sent as JSON")
+    return value.item()
 
 
 def _given(fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -46,14 +46,19 @@ def addresses_beyond_loopback():
 
 
 def words(finals):
-    return [(final.index, word.word, round(word.start, 2)) for final in finals for word in final.words]
+    return [
+        (final.index, final.speaker, word.word, round(word.start, 2))
+        for final in finals
+        for word in final.words
+    ]
 
 
-def interrupted(address, samples, cut, interrupt):
+def interrupted(address, samples, cut, interrupt, **options):
     """Call `interrupt` in the second segment, after `cut` samples. Gives the finals and reconnects."""
 
     async def follow():
-        async with asyncio.timeout(PATIENCE_S), RemoteStream(address, reconnect_s=PATIENCE_S) as stream:
+        stream = RemoteStream(address, reconnect_s=PATIENCE_S, **options)
+        async with asyncio.timeout(PATIENCE_S), stream:
             events = []
             await stream.send(samples[:cut])
             async for event, _ in stream:

@@ -28,6 +28,7 @@ from tests.cluster.helpers import (
     words,
 )
 from tests.server import harness
+from tests.speakers import speaker_weights, with_speakers
 from tests.support import read_audio, shared
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -65,7 +66,8 @@ class TestServe:
     @pytest.fixture(scope="class")
     @classmethod
     def server(cls, recognizer, cluster):
-        with serving("--ray", cluster, "--replicas", 2, "--max-streams", 4) as (process, address):
+        flags = ["--replicas", 2, "--max-streams", 4, "--speaker-model", speaker_weights()]
+        with serving("--ray", cluster, *flags) as (process, address):
             client = client_of(address)
             client.process = process
             yield client
@@ -122,9 +124,9 @@ class TestServe:
             [busy] = filter(open_requests, replicas())
             psutil.Process(busy["pid"]).kill()
 
-        finals, reconnects = interrupted(server.address, speech, round(6.5 * RATE), kill)
+        finals, reconnects = interrupted(server.address, speech, round(6.5 * RATE), kill, diarize=True)
         assert reconnects >= 1
-        assert words(finals) == words(harness.alone(recognizer, speech))
+        assert words(finals) == words(harness.alone(with_speakers(recognizer), speech, diarize=True))
 
     def test_a_signal_gives_open_streams_their_last_words(self, server, recognizer, speech):
         clip = speech[: round(2.4 * RATE)]

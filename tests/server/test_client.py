@@ -110,6 +110,9 @@ def test_refusals_are_typed(small_server):
         async with RemoteStream(small_server.address) as stream:
             with pytest.raises(OptionError, match="100 characters"):
                 await stream.set_hotwords(["x" * 101])
+            with pytest.raises(TypeError, match="cannot be sent"):
+                await stream.set_hotwords([Path("names.txt")])
+            await stream.set_hotwords([])
             with pytest.raises(AudioError, match="frombuffer"):
                 await stream.send(bytes(100))
             await stream.send(np.full(100, np.nan, np.float32))
