@@ -53,11 +53,3 @@ def _allows(recognizer: "Recognizer", name: str) -> bool:
     except (OptionError, ServerError):
         return False
     return True
-
-
-def check_language(recognizer: "Recognizer", *asked: str | None) -> None:
-    """One of those given must be the model's. Speech in another would come back as fluent nonsense."""
-    own = recognizer.family.language
-    codes = [tag.replace("_", "-").partition("-")[0].lower() for tag in asked if tag]
-    if own and codes and own not in codes:
-        raise ServerError("bad_option", f"this server's model recognises {own!r}, not {codes[0][:20]!r}")
