@@ -69,8 +69,8 @@ class Diarizer:
     def relabel(self, finals: Sequence[Final]) -> list[Final]:
         if not finals:
             return []
-        if not all(final.voice_prints for final in finals):
-            raise OptionError("only the finals that a session with diarize gave can be labelled again")
+        if not (self._voices.present and all(final.voice_prints for final in finals)):
+            raise OptionError("only the finals that this session gave can be labelled again")
         parts = [np.frombuffer(final.voice_prints, PIECE) for final in finals]
         with self._lock:
             voices = self._voices

@@ -19,18 +19,24 @@ Heard = NDArray[np.void]
 
 _SHORTEST_S = 0.3
 _MARGIN_S = 0.03
+_TELEPHONE_RATE = 8000
+_NARROW_SHARE = 10**-3.5
+_FRAME = 512
 
 
 def hear(
     network: CamPlusPlus, pieces: Sequence[Piece], samples: Samples, rate: int, start: float
 ) -> Task[Heard]:
     """`samples` begin at `start`, in the pieces' time."""
-    stretches = [_stretch(samples, rate, piece.start - start, piece.end - start) for piece in pieces]
-    prints = yield from ask(network.embed, stretches)
-    rows = [
-        (piece.words, piece.seconds, piece.opening, _is_narrow(stretch), print_)
-        for piece, stretch, print_ in zip(pieces, stretches, prints, strict=True)
-    ]
+    if narrow := _is_narrow(samples, rate):
+        # Rounding noise above the line's band is the same for everyone, and would make them more alike.
+        samples, rate = soxr.resample(samples, rate, _TELEPHONE_RATE), _TELEPHONE_RATE
+    if rate != RATE:
+        samples = soxr.resample(samples, rate, RATE)
+    prints = yield from ask(
+        network.embed, [_stretch(samples, p.start - start, p.end - start) for p in pieces]
+    )
+    rows = [(p.words, p.seconds, p.opening, narrow, each) for p, each in zip(pieces, prints, strict=True)]
     return np.array(rows, PIECE)
 
 
@@ -38,16 +44,15 @@ def on_telephone(heard: Heard) -> bool:
     return bool(np.average(heard["narrow"], weights=heard["seconds"]) > 0.5)
 
 
-def _stretch(samples: Samples, rate: int, start: float, end: float) -> Samples:
-    """The audio around a piece's middle, at a rate and length that the network takes."""
-    length = round(min(max(end - start + 2 * _MARGIN_S, _SHORTEST_S), MAX_S) * rate)
-    first = max(0, min(round((start + end) / 2 * rate) - length // 2, len(samples) - length))
-    stretch = np.resize(samples[first : first + length], length)
-    return stretch if rate == RATE else soxr.resample(stretch, rate, RATE)
+def _stretch(samples: Samples, start: float, end: float) -> Samples:
+    """The audio around a piece's middle, at a length that the network takes."""
+    length = round(min(max(end - start + 2 * _MARGIN_S, _SHORTEST_S), MAX_S) * RATE)
+    first = max(0, min(round((start + end) / 2 * RATE) - length // 2, len(samples) - length))
+    return np.resize(samples[first : first + length], length)
 
 
-def _is_narrow(stretch: Samples) -> bool:
-    """Nothing is heard above the telephone's band. Wide speech is within 30 dB there."""
-    frames = stretch[: len(stretch) // 512 * 512].reshape(-1, 512).astype(np.float64) * np.hanning(512)
-    power, hertz = np.square(np.abs(np.fft.rfft(frames))).sum(0), np.fft.rfftfreq(512, 1 / RATE)
-    return bool(power[hertz > 4300].sum() < 1e-3 * power[(hertz > 2000) & (hertz < 3400)].sum())
+def _is_narrow(samples: Samples, rate: int) -> bool:
+    """Next to nothing is heard above the telephone's band, beside the top of that band."""
+    frames = samples[: len(samples) // _FRAME * _FRAME].reshape(-1, _FRAME)[::2] * np.hanning(_FRAME)
+    power, hertz = np.square(np.abs(np.fft.rfft(frames))).sum(0), np.fft.rfftfreq(_FRAME, 1 / rate)
+    return bool(power[hertz > 4300].sum() < _NARROW_SHARE * power[(hertz > 2000) & (hertz < 3400)].sum())

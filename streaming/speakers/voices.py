@@ -64,7 +64,8 @@ class Voices:
         self.fewest, self.most = fewest, most
         self._voices = [_restored(voice) for voice in saved]
         names = [voice.name for voice in self.named]
-        if len(set(names)) < len(names) or len(names) > MAX_SPEAKERS:
+        highest = max((voice.number for voice in self._voices), default=0)
+        if len(set(names)) < len(names) or not highest <= len(self.present) <= len(names) <= MAX_SPEAKERS:
             raise damaged_state()
 
     @property
@@ -176,8 +177,9 @@ class Voices:
 
 def _restored(saved: SavedVoice) -> Voice:
     print_ = np.frombuffer(saved.print, "<f2").astype(float)
+    unnamed = str(saved.number) if saved.number else ""
     try:
-        own_name = saved.name in ("", str(saved.number)) or voice_name(saved.name) == saved.name
+        own_name = saved.name == unnamed or voice_name(saved.name) == saved.name
     except OptionError:
         own_name = False
     if not (own_name and np.isfinite(print_).all() and abs(np.linalg.norm(print_) - 1) < 0.01):
