@@ -43,6 +43,8 @@ class SsdTuning(Struct, frozen=True, kw_only=True):
     trust_window_s: Seconds = 2.0
     numeral_doubt_nats: Nats = 6.0
     """How much worse than the draft a numeral's spoken form may fit, for each doubtful word in its place."""
+    run_on_words: Count = 20
+    """A final with this many words between two marks is read again, after an example with marks."""
     held_trust: Nats = 3.0
     """Trust in the frames of a word that `hold_confidence` holds. The rest then have a trust of 1."""
 

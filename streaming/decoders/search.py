@@ -34,6 +34,8 @@ class Reading:
     """What it is written in. A search that leaves this out has kept to its segment's."""
     suggested: Sequence[Span] = ()
     """The verifier's own words, with its numerals, where the hypotheses have spoken numbers."""
+    closing: float = 1.0
+    """The verifier's probability of the last token, such as a full stop, where confident words hide its doubt."""
     drafted: bool = False
     """The draft has a word too."""
     clock: Clock | None = None

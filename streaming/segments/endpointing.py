@@ -1,5 +1,6 @@
 """Where segments begin and end. Positions are samples from the start of the segment."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import fmean
@@ -91,11 +92,8 @@ def pause_after_s(options: Options, reading: Reading | None) -> float:
         reading and reading.language and reading.language.sounds_finished(reading.hypotheses[0][-1].text)
     ):
         return hesitation
-    return (
-        silence
-        if fmean(word.confidence for word in reading.hypotheses[0]) >= _SETTLED_CONFIDENCE
-        else doubtful
-    )
+    confidence = fmean(word.confidence for word in reading.hypotheses[0])
+    return silence if confidence >= _SETTLED_CONFIDENCE and reading.closing >= 0.5 else doubtful
 
 
 def _pauses_s(options: Options) -> tuple[float, float, float]:
@@ -111,6 +109,15 @@ def quietest(samples: Samples, rate: int) -> tuple[int, bool]:
     return (int(moments.argmin()) + _MOMENT_STEPS // 2) * step, bool(
         moments.min() <= _SILENT_POWER * moments.mean()
     )
+
+
+def quietest_gap(words: Sequence[Span], samples: Samples, hop: int) -> int:
+    """The quietest sample between two words. A long word leaves a wide gap after its peak, but a loud one."""
+    last = len(samples) // hop - 1
+    edges = [(before.end, after.start) for before, after in pairwise(words)]
+    between = [frame for start, end in edges for frame in range(start, max(start + 1, end))]
+    frames = [frame for frame in between if 0 < frame <= last] or range(1, last + 1)
+    return hop * min(frames, key=lambda t: samples[t * hop - hop // 2 : t * hop + hop // 2].var(), default=1)
 
 
 def cut_frame(words: list[Span], frames: int, within: int) -> int:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from draftline.streaming.decoders.draft import Draft
 from draftline.streaming.decoders.search import Reading, draft_spans
 from draftline.streaming.events import Reason
 from draftline.streaming.models.family import Family, Samples
@@ -161,7 +160,9 @@ class Segmenter:
         hop, heard = self._family.clock.frame_samples, self.heard(segment)
         within = len(heard) // hop // 4
         if segment.chunks:
-            return segment.start + self._gap((yield from segment.chunks.finish(heard)), within)
+            draft = yield from segment.chunks.finish(heard)
+            words = draft_spans(self._family.bridge, draft.tokens)
+            return segment.start + endpointing.cut_frame(words, len(draft), min(within, len(draft))) * hop
         # The draft waits for its batch. A short one is made now only where the level cannot tell.
         earliest = len(heard) - within * hop
         quiet, silent = endpointing.quietest(heard[earliest:], self._rate)
@@ -169,14 +170,9 @@ class Segmenter:
             return segment.start + earliest + quiet
         within = min(within, round(_PROBE_S * self._rate / hop))
         first = min(earliest + max(0, quiet - within * hop // 2), len(heard) - within * hop)
-        probe = yield from segment.whole_draft(heard[first : first + within * hop])
-        return segment.start + first + self._gap(probe, within)
-
-    def _gap(self, draft: Draft, within: int) -> int:
-        """The sample between two words in a draft's last `within` frames."""
-        words = draft_spans(self._family.bridge, draft.tokens)
-        frame = endpointing.cut_frame(words, len(draft), min(within, len(draft)))
-        return frame * self._family.clock.frame_samples
+        probed = heard[first : first + within * hop]
+        words = draft_spans(self._family.bridge, (yield from segment.whole_draft(probed)).tokens)
+        return segment.start + first + endpointing.quietest_gap(words, probed, hop)
 
     def _close(self, segment: Segment, end: int, reason: Reason) -> Task[None]:
         """Its language is chosen now, as the next segment's choice leans on it. The rest can wait."""
@@ -184,7 +180,7 @@ class Segmenter:
         length = end - segment.start
         if reason == "length":
             segment.activity.cut = length
-            # What follows tells a sentence's end from a cut. Only a draft times words well enough to part them.
+            # What follows tells a sentence's end from a cut. It takes a draft's word times to part the two.
             end += round(_PAST_CUT_S * self._rate) if self._family.drafter and not segment.chunks else 0
             end = min(end, self.position)
         samples = self.heard(segment, end).copy()

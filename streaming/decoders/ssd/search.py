@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from draftline.streaming.decoders.search import Reading, Span, spans
 from draftline.streaming.decoders.ssd.holding import Holding
 from draftline.streaming.decoders.ssd.hypothesis import Hypothesis
 from draftline.streaming.decoders.ssd.speculation import Speculation
+from draftline.streaming.decoders.ssd.stretches import closing_marks
 from draftline.streaming.decoders.ssd.undrafted_times import time_restored
 from draftline.streaming.events import Stats
 from draftline.streaming.languages import Language
@@ -25,6 +27,8 @@ from draftline.streaming.options import Options
 from draftline.streaming.runtime.tasks import Task, ask
 from draftline.streaming.text import group_pieces
 from draftline.streaming.tuning import SsdTuning
+
+_PUNCTUATED = "Well, yes. Right? I see"
 
 
 class _Window(NamedTuple):
@@ -99,17 +103,32 @@ class SsdSearch(GreedySearch):
         holding = self._holding(draft)
         search = yield from self._listen(draft, samples, options, holding)
         hypotheses = yield from search.run()
+        passes = search.passes
+        if holding and self._runs_on(hypotheses[0]):
+            draft.heard = search.context
+            search = yield from self._listen(draft, samples, options, holding, primer=(_PUNCTUATED,))
+            hypotheses = yield from search.run()
+            passes += search.passes
         readings = [spans(bridge.token_pieces(h.tokens), _timed(h, search.aligner)) for h in hypotheses]
         suggested = readings[0] if holding else []
         if holding:
             readings = [
-                holding.mend(time_restored(words, holding.drafted, h, search, self.family))
+                holding.mend(time_restored(words, holding.drafted, h, search, self.family, samples))
                 for words, h in zip(readings, hypotheses, strict=True)
             ]
         self._corrected, self._checked_frames = readings[0], len(draft)
         best = hypotheses[0]
-        stats = Stats(verified=best.verified, regenerated=best.regenerated, passes=search.passes)
-        return Reading(readings, stats, self.family.no_speech(search.context), suggested=suggested)
+        closing = math.exp(best.log_probs[-1]) if holding and best.log_probs else 1.0
+        stats = Stats(verified=best.verified, regenerated=best.regenerated, passes=passes)
+        return Reading(
+            readings, stats, self.family.no_speech(search.context), suggested=suggested, closing=closing
+        )
+
+    def _runs_on(self, hypothesis: Hypothesis) -> bool:
+        """Whisper sometimes writes a whole segment with no marks, as some of its training text was."""
+        words = [text for text, _ in group_pieces(self.family.bridge.token_pieces(hypothesis.tokens))]
+        unmarked = (len(list(run)) for marked, run in groupby(words, closing_marks) if not marked)
+        return self.language.code == "en" and max(unmarked, default=0) >= self.options.ssd.run_on_words
 
     def _holding(self, draft: Draft) -> Holding | None:
         options = self.options
@@ -122,11 +141,16 @@ class SsdSearch(GreedySearch):
         return self.options.gate_entropy > 0 and float(entropy.max()) <= self.options.gate_entropy
 
     def _listen(
-        self, draft: Draft, samples: Samples, options: Options, holding: Holding | None
+        self,
+        draft: Draft,
+        samples: Samples,
+        options: Options,
+        holding: Holding | None,
+        primer: tuple[str, ...] = (),
     ) -> Task[Speculation]:
         family, bridge = self.family, self.family.bridge
         likely = likely_phrases(options.hotwords, draft, bridge) if family.abilities.takes_prompt else ()
-        audio = Audio(samples, draft.states, draft.heard, likely, self.language.code)
+        audio = Audio(samples, draft.states, draft.heard, likely + primer, self.language.code)
         context = yield from ask(family.verifier.listen, replace(audio, timed=holding is not None))
         # The draft may be too poor to say how much was said.
         by_time = math.ceil(self.language.tokens_per_s * len(draft) / self._frames_per_second)

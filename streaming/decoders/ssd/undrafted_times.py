@@ -3,15 +3,22 @@
 from collections.abc import Sequence
 from itertools import groupby
 
+import numpy as np
+
 from draftline.streaming.decoders.search import Span
 from draftline.streaming.decoders.ssd.hypothesis import Hypothesis
 from draftline.streaming.decoders.ssd.speculation import Speculation
 from draftline.streaming.decoders.undrafted.timing import timed_words
-from draftline.streaming.models.family import Family, frame_s
+from draftline.streaming.models.family import Family, Samples, frame_s
 
 
 def time_restored(
-    words: list[Span], drafted: Sequence[Span], hypothesis: Hypothesis, search: Speculation, family: Family
+    words: list[Span],
+    drafted: Sequence[Span],
+    hypothesis: Hypothesis,
+    search: Speculation,
+    family: Family,
+    samples: Samples,
 ) -> list[Span]:
     """Blank frames cannot say when such a word came, but the verifier's attention can."""
     restored = [not any(d.start < word.end and word.start < d.end for d in drafted) for word in words]
@@ -21,6 +28,10 @@ def time_restored(
     attention = family.undrafted.writer.attention(
         search.context, hypothesis.path[first : first + len(tokens)]
     )
+    # Attention also rests on the start of the audio, whether or not there is a sound there.
+    hop = family.undrafted.clock.frame_samples
+    attention *= np.pad(samples, (0, -len(samples) % hop)).reshape(-1, hop).std(1) + 1e-12
+    attention /= attention.sum(1, keepdims=True)
     attended = timed_words(family.bridge.token_pieces(tokens), hypothesis.log_probs, attention)
     scale, frames = frame_s(family.undrafted.clock) / frame_s(family.clock), search.aligner.frames
     timed = list(words)
