@@ -28,6 +28,7 @@ class SavedVoice(Struct, frozen=True, array_like=True, forbid_unknown_fields=Tru
     spoke: bool
     """False for someone who is enrolled and has not been heard yet."""
     number: Annotated[int, Meta(ge=0, le=MAX_SPEAKERS)]
+    telephone: bool
 
     def __repr__(self) -> str:
         return f"SavedVoice({self.name!r})"

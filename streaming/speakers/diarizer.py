@@ -19,7 +19,7 @@ from draftline.streaming.speakers.enrolment import hear_recording
 from draftline.streaming.speakers.heard import PIECE, Heard, hear
 from draftline.streaming.speakers.pieces import Piece, cut_pieces
 from draftline.streaming.speakers.relabelling import relabel
-from draftline.streaming.speakers.splitting import split_final
+from draftline.streaming.speakers.splitting import rejoined, split_final
 from draftline.streaming.speakers.voices import Voices
 
 _GUESS_S = 0.6
@@ -71,13 +71,15 @@ class Diarizer:
             return []
         if not (self._voices.present and all(final.voice_prints for final in finals)):
             raise OptionError("only the finals that this session gave can be labelled again")
-        parts = [np.frombuffer(final.voice_prints, PIECE) for final in finals]
+        segments = list(rejoined(finals))
+        parts = [np.frombuffer(segment.voice_prints, PIECE) for segment in segments]
         with self._lock:
             voices = self._voices
             names = iter(relabel(np.concatenate(parts), voices.present, voices.fewest, voices.most))
         result: list[Final] = []
-        for final, heard in zip(finals, parts, strict=True):
-            whole = replace(final, index=finals[0].index + len(result))
+        for segment, heard in zip(segments, parts, strict=True):
+            # The live state may number the voices differently.
+            whole = replace(segment, index=finals[0].index + len(result), resume_state="")
             result += split_final(whole, heard, [next(names) for _ in heard], self._stream_rate)
         return result
 

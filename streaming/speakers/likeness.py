@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from draftline.streaming.speakers.heard import Heard
+from draftline.streaming.speakers.heard import Heard, on_telephone
 
 Floats = NDArray[np.float64]
 Path = NDArray[np.intp]
@@ -37,6 +37,8 @@ class Voice:
     spoke: bool = True
     number: int = 0
     """The label that it had before any name. It is never given to another."""
+    telephone: bool = False
+    """It was first heard over a telephone line."""
 
     def absorb(self, other: "Voice") -> None:
         self.print = _unit(self._sum() + other._sum())
@@ -51,7 +53,12 @@ def pooled(heard: Heard, name: str = "") -> Voice:
     """The voice of the pieces that are telling or, if none is, of the longest."""
     heard = heard[heard["seconds"] >= min(TELLING_S, heard["seconds"].max())]
     seconds = heard["seconds"].astype(float)
-    return Voice(name, _unit(seconds @ heard["print"].astype(float)), float(seconds.sum()))
+    return Voice(
+        name,
+        _unit(seconds @ heard["print"].astype(float)),
+        float(seconds.sum()),
+        telephone=on_telephone(heard),
+    )
 
 
 def agreement(seconds: ArrayLike, others: ArrayLike) -> Floats:

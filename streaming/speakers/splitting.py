@@ -1,6 +1,6 @@
 """Part a final where its speaker changes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -36,6 +36,30 @@ def split_final(whole: Final, heard: Heard, names: Sequence[str], sample_rate: i
         )
         since = until
     return finals
+
+
+def rejoined(finals: Sequence[Final]) -> Iterator[Final]:
+    """The segments that `split_final` parted."""
+    parts: list[Final] = []
+    for number, final in enumerate(finals, 1):
+        parts.append(final)
+        if final.reason == "speaker" and number < len(finals):
+            continue
+        alternatives = (
+            Alternative(tuple(word for part in parts for word in _runner_up(part, rank)))
+            for rank in range(max(len(part.alternatives) for part in parts))
+        )
+        yield replace(
+            final,
+            words=tuple(word for part in parts for word in part.words),
+            alternatives=tuple(alternatives),
+            voice_prints=b"".join(part.voice_prints for part in parts),
+        )
+        parts = []
+
+
+def _runner_up(final: Final, rank: int) -> tuple[Word, ...]:
+    return final.alternatives[rank].words if rank < len(final.alternatives) else final.words
 
 
 def _spoken(words: Sequence[Word], name: str | None) -> tuple[Word, ...]:

@@ -33,8 +33,8 @@ _SAME = 0.85
 """A candidate this like a voice was that voice after all."""
 _DISTINCT = 0.8
 """A candidate that is surely less like every voice than this is a new person."""
-_ENROLLED = 0.55
-"""Enough to recognise someone who was enrolled, perhaps on another microphone."""
+_ENROLLED = (0.6, 0.5, 0.75)
+"""Enough to recognise someone enrolled, if neither recording is of a telephone, one is, or both are."""
 _TELEPHONE = 0.08
 """What a telephone line adds to everyone's."""
 _EXPECTED = 0.1
@@ -86,8 +86,8 @@ class Voices:
 
     def saved(self) -> tuple[SavedVoice, ...]:
         return tuple(
-            SavedVoice(each.name, each.print.astype("<f2").tobytes(), each.seconds, each.spoke, each.number)
-            for each in self._voices
+            SavedVoice(v.name, v.print.astype("<f2").tobytes(), v.seconds, v.spoke, v.number, v.telephone)
+            for v in self._voices
         )
 
     def enrol(self, name: str, heard: Heard) -> None:
@@ -96,7 +96,7 @@ class Voices:
         voice = replace(voice, seconds=min(voice.seconds, _ENROLLED_S), spoke=False)
         namesake = next((each for each in self._voices if each.name == name), None)
         numbered = [each for each in self.named if each.name.isdecimal()]
-        if known := namesake or nearest(voice, numbered, _OWN + _TELEPHONE * on_telephone(heard)):
+        if known := namesake or nearest(voice, numbered, _OWN + _TELEPHONE * voice.telephone):
             known.name = name
             known.absorb(voice)
         elif len(self.named) < MAX_SPEAKERS:
@@ -150,8 +150,9 @@ class Voices:
     def _judge(self, candidate: Voice, *, telephone: bool) -> None:
         present, awaited = self.present, self._awaited
         full = len(self.named) >= MAX_SPEAKERS
-        enrolled = nearest(candidate, present + awaited, -math.inf if full and not present else _ENROLLED)
-        if known := enrolled if enrolled in awaited else nearest(candidate, present, _SAME):
+        known = nearest(candidate, present + awaited, -math.inf)
+        bar = _ENROLLED[known.telephone + telephone] if known and not known.spoke else _SAME
+        if known and (likeness(candidate, known) > bar or (full and not present)):
             known.absorb(candidate)
             known.spoke = True
             self._voices.remove(candidate)
@@ -184,4 +185,4 @@ def _restored(saved: SavedVoice) -> Voice:
         own_name = False
     if not (own_name and np.isfinite(print_).all() and abs(np.linalg.norm(print_) - 1) < 0.01):
         raise damaged_state()
-    return Voice(saved.name, print_, saved.seconds, saved.spoke, saved.number)
+    return Voice(saved.name, print_, saved.seconds, saved.spoke, saved.number, saved.telephone)

@@ -13,7 +13,7 @@ from draftline.streaming.resume import MAX_RESUME_CHARACTERS, ResumeState, decod
 from draftline.streaming.speakers.heard import PIECE
 from draftline.streaming.speakers.pieces import cut_pieces
 from draftline.streaming.speakers.relabelling import relabel
-from draftline.streaming.speakers.splitting import split_final
+from draftline.streaming.speakers.splitting import rejoined, split_final
 from draftline.streaming.speakers.voices import Voices
 
 
@@ -191,3 +191,11 @@ def test_a_final_is_parted_with_its_alternatives():
     assert (second.index, second.start, second.reason, second.resume_sample) == (5, 2, "pause", 300)
     assert (first.alternatives, second.alternatives[0].words) == ((), (Word("see", 2, 2.5, 1, "Ann"),))
     assert first.stats + second.stats == whole.stats
+    (joined,) = rejoined([first, second])
+    (again,) = split_final(joined, np.frombuffer(joined.voice_prints, PIECE), ["1"] * 3, 100)
+    assert (again.text, again.start, again.reason, again.alternatives[0].text) == (
+        "a b c",
+        0,
+        "pause",
+        "a b see",
+    )
