@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from operator import attrgetter
 from pathlib import Path
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from draftline.frontends.audio.downmix import Downmix, Samples
 from draftline.frontends.audio.files import Source
-from draftline.frontends.recognition.conversation import follow
-from draftline.frontends.recognition.recordings import Recording, transcribe_together
+from draftline.frontends.recognition.conversation import Voices, follow
+from draftline.frontends.recognition.recordings import Recording, Update, transcribe_together
 from draftline.frontends.transcripts.saved import SAVED_SUFFIXES, read_transcripts
 from draftline.frontends.transcripts.segments import Segment
 from draftline.frontends.transcripts.speakers import Speakers
@@ -37,6 +37,8 @@ def transcribe(
     *,
     sample_rate: int | None = None,
     channels: Speakers | None = None,
+    voices: Voices | None = None,
+    tracks: Sequence[int] | None = None,
     **options: Any,
 ) -> Transcript:
     """The transcript of a recording, of samples at `sample_rate`, of events, or of a saved JSON file.
@@ -49,57 +51,45 @@ def transcribe(
     if isinstance(channels, str):
         raise OptionError("channels must be a list, with a name for each channel")
     if isinstance(source, np.ndarray):
-        return _of_samples(source, cast(int, sample_rate), recognizer, channels, options)
+        rate = cast(int, sample_rate)
+        blocks = _blocks(source, rate, channels)
+        recognizer, options = _for_files(recognizer, options)
+        steps = follow(recognizer, rate, blocks, channels, voices=voices, recorded=True, **options)
+        return Transcript(_segments(chain.from_iterable(steps)))
+    if recording := _recording(source, tracks):
+        recognizer, options = _for_files(recognizer, options)
+        return _of_updates(
+            [*transcribe_together(recognizer, [recording], channels, voices=voices, **options)]
+        )
+    if options or channels or voices or tracks:
+        raise OptionError("events and saved transcripts are not recognised again, so they take no options")
     if isinstance(source, str | os.PathLike):
-        if Path(source).suffix.lower() in SAVED_SUFFIXES:
-            return _of_saved(source)
-        if not Path(source).exists():
-            raise AudioError(f"{source}: no such file")  # Nobody should wait for a model to learn that.
-        return _of_file(Recording(source, os.fspath(source)), recognizer, channels, options)
+        return _of_saved(source)
+    return Transcript(_segments(cast(_Events, source)))
+
+
+def _recording(source: object, tracks: Sequence[int] | None) -> Recording | None:
+    """None for what is not an audio file."""
+    numbers = tuple(tracks) if tracks else None
     if hasattr(source, "read"):
-        recording = Recording(cast(BinaryIO, source), str(getattr(source, "name", "audio")))
-        return _of_file(recording, recognizer, channels, options)
-    return Transcript(_segments(source))
+        return Recording(cast(BinaryIO, source), str(getattr(source, "name", "audio")), tracks=numbers)
+    if not isinstance(source, str | os.PathLike) or Path(source).suffix.lower() in SAVED_SUFFIXES:
+        return None
+    if not Path(source).exists():
+        raise AudioError(f"{source}: no such file")  # Nobody should wait for a model to learn that.
+    return Recording(source, os.fspath(source), tracks=numbers)
 
 
-def _of_file(
-    recording: Recording, recognizer: "Recognizer | None", channels: Speakers | None, options: dict[str, Any]
-) -> Transcript:
-    recognizer, options = _for_files(recognizer, options)
-    updates = list(transcribe_together(recognizer, [recording], channels, **options))
-    if problem := updates[-1].problem:
-        if not updates[-1].position_s:
-            raise AudioError(problem)
-        warnings.warn(problem, stacklevel=3)
-    return Transcript(
-        _segments(each for update in updates for each in update.events), recording.name, problem
-    )
-
-
-def _of_samples(
-    samples: NDArray[Any],
-    rate: int,
-    recognizer: "Recognizer | None",
-    channels: Speakers | None,
-    options: dict[str, Any],
-) -> Transcript:
+def _blocks(samples: NDArray[Any], rate: int, channels: Speakers | None) -> Iterable[Samples]:
     if channels is not None and samples.shape[1:] != (len(channels),):
         raise AudioError(f"expected audio of shape [samples, {len(channels)}], not {list(samples.shape)}")
-    recognizer, options = _for_files(recognizer, options)
     size = max(1, ARRAY_BLOCK_S * int(rate))
-    blocks: Iterable[Samples] = (samples[first : first + size] for first in range(0, len(samples), size))
-    if channels is None and samples.ndim == 2:
-        if samples.shape[1] > MAX_MIXED_CHANNELS:
-            raise AudioError(f"expected audio of shape [samples, channels], not {list(samples.shape)}")
-        blocks = map(Downmix(rate, [""] * samples.shape[1]), blocks)
-    return Transcript(_segments(chain.from_iterable(follow(recognizer, rate, blocks, channels, **options))))
-
-
-def _of_saved(path: str | os.PathLike[str]) -> Transcript:
-    first, *others = read_transcripts(path)
-    if others:
-        raise OptionError(f"{path} holds {len(others) + 1} recordings: open it with read_transcripts")
-    return first
+    blocks = (samples[first : first + size] for first in range(0, len(samples), size))
+    if channels is not None or samples.ndim != 2:
+        return blocks
+    if samples.shape[1] > MAX_MIXED_CHANNELS:
+        raise AudioError(f"expected audio of shape [samples, channels], not {list(samples.shape)}")
+    return map(Downmix(rate, [""] * samples.shape[1]), blocks)
 
 
 def _for_files(
@@ -112,6 +102,23 @@ def _for_files(
     from draftline.streaming.recognizer import Recognizer
 
     return Recognizer.load(**options), mode
+
+
+def _of_updates(updates: list[Update]) -> Transcript:
+    last = updates[-1]
+    if last.problem and not last.position_s:
+        raise AudioError(last.problem)
+    for left_out in filter(None, (last.problem, last.choice)):
+        warnings.warn(left_out, stacklevel=3)
+    events = (spoken for update in updates for spoken in update.events)
+    return Transcript(_segments(events), last.recording.name, last.problem)
+
+
+def _of_saved(path: str | os.PathLike[str]) -> Transcript:
+    first, *others = read_transcripts(path)
+    if others:
+        raise OptionError(f"{path} holds {len(others) + 1} recordings: open it with read_transcripts")
+    return first
 
 
 def _segments(events: _Events) -> tuple[Segment, ...]:

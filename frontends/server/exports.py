@@ -19,7 +19,8 @@ from draftline.streaming.options import reject_unknown
 
 EXPORT_PATH = "/v1/transcripts"
 MAX_TRANSCRIPT_BYTES = 16 * MIB
-"""About twenty hours of speech."""
+MAX_CHARACTERS = 1_500_000
+"""Each limit is a day of speech or so."""
 MAX_EXPORTS = 2
 MAX_RECORDINGS = 1000
 
@@ -52,7 +53,7 @@ async def _read(request: Request) -> bytearray:
 
 def _convert(body: bytearray, form: str) -> Response:
     try:
-        transcripts = parse_transcripts(body.decode("utf-8-sig"), "the request")
+        transcripts = parse_transcripts(body.decode("utf-8-sig"), "the request", MAX_CHARACTERS)
     except UnicodeDecodeError:
         raise ServerError("bad_message", "the request must be JSON in UTF-8") from None
     if len(transcripts) > MAX_RECORDINGS:

@@ -1,6 +1,7 @@
 """Transcripts that were saved as JSON or JSON Lines, by the commands, the library or the page."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -69,7 +70,7 @@ def read_transcripts(path: str | os.PathLike[str]) -> list[Transcript]:
     return parse_transcripts(read_text(Path(path)), os.fspath(path))
 
 
-def parse_transcripts(text: str, source: str) -> list[Transcript]:
+def parse_transcripts(text: str, source: str, max_characters: float = math.inf) -> list[Transcript]:
     """`source` begins the message of an `OptionError`."""
     documents: list[_Document] = []
     run: _Run | None = None
@@ -92,6 +93,8 @@ def parse_transcripts(text: str, source: str) -> list[Transcript]:
         raise OptionError(f"{source}: not a Draftline transcript: {error}") from None
     if not documents:
         raise OptionError(f"{source}: it holds no transcript")
+    if sum(len(segment.text) for each in documents for segment in each.segments) > max_characters:
+        raise OptionError(f"{source}: its text may have {max_characters} characters at most")
     return list(map(_transcript, documents))
 
 

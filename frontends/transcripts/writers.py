@@ -3,16 +3,13 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from draftline.frontends.transcripts.base import Sink, Writer
-from draftline.frontends.transcripts.labels import speaker_label
+from draftline.frontends.transcripts.base import Writer
 from draftline.frontends.transcripts.minutes import CsvWriter, MarkdownWriter, WordWriter
 from draftline.frontends.transcripts.records import JsonLinesWriter, JsonWriter, RttmWriter
 from draftline.frontends.transcripts.speakers import Spoken
 from draftline.frontends.transcripts.subtitles import SrtWriter, VttWriter
 from draftline.streaming.errors import OptionError
 from draftline.streaming.events import Final
-
-__all__ = ["WRITERS", "Sink", "Writer", "format_of", "render", "speaker_label"]
 
 WRITERS: dict[str, type[Writer]] = {
     "text": Writer,

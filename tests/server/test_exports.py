@@ -20,8 +20,14 @@ def test_a_saved_transcript_comes_back_as_the_library_writes_it(small_server):
         ("md", b"\xff", 400, "UTF-8"),
         ("md", b'{"segments": []}' * (MAX_RECORDINGS + 1), 413, "recordings at most"),
         ("md", b" " * (MAX_TRANSCRIPT_BYTES + 1), 413, "bytes at most"),
+        (
+            "srt",
+            20 * (b'{"segments": [{"start": 0, "end": 1, "text": "%s"}]}' % (b"a " * 40_000)),
+            400,
+            "characters",
+        ),
     ],
-    ids=["format", "shape", "encoding", "count", "size"],
+    ids=["format", "shape", "encoding", "count", "size", "text"],
 )
 def test_a_bad_request_is_refused_with_the_cause(small_server, form, body, status, cause):
     answer = small_server.request("POST", f"{EXPORT_PATH}?format={form}", content=body)

@@ -1,129 +1,108 @@
-import { Microphone } from "./microphone.js";
-import { Transcript } from "./transcript.js";
+import { $, showProblem, showStatus } from "./dom.js";
+import { acceptDrops } from "./drop.js";
+import { showLatest } from "./following.js";
+import { listen } from "./listen.js";
+import { resetMeters } from "./meters.js";
+import { closePlayer, makePlayable } from "./player.js";
+import { Recording } from "./recording.js";
+import { copy, save } from "./saving.js";
+import { askForToken, askServer, lockSettings } from "./settings.js";
+import { Store } from "./store.js";
+import { RecordingView } from "./transcript.js";
 import { transcribeFile } from "./upload.js";
 
-const $ = (id) => document.getElementById(id);
-const transcript = new Transcript($("transcript"));
-const levels = Array(24).fill(0);
-let microphone = null;
-let busy = false;
+const store = new Store(showProblem);
+const views = store.load().map((recording) => new RecordingView(recording, store));
+/** The recording under way: the button that began it, and what stops it. */
+let busy = null;
 
-const hotwords = () => $("hotwords").value.split(/[,，]/).map((phrase) => phrase.trim()).filter(Boolean);
-const settings = () => ({ token: $("token").value.trim(), hotwords: hotwords() });
+const spoken = () => views.map((view) => view.recording).filter(({ segments }) => segments.length);
 
-function showProblem(text) {
-  $("problem").textContent = text ?? "";
-  $("problem").hidden = !text;
+function explain(error) {
+  showProblem(error.message);
+  if (error.code === "unauthorized") askForToken();
 }
 
-function showListening(listening) {
+// No button that began a recording is ever disabled, which would take the keyboard's focus from it.
+function showControls() {
+  const listening = busy?.button === "listen" && !busy.stop.signal.aborted;
   $("listen").ariaPressed = listening;
   $("listen").lastChild.textContent = listening ? "Stop" : "Start listening";
+  $("listen").ariaDisabled = Boolean(busy) && !listening;
+  $("open").textContent = busy?.button === "open" ? "Cancel" : "Open a file";
+  $("open").ariaDisabled = busy?.button === "listen";
+  $("clear").disabled = Boolean(busy);
+  lockSettings(Boolean(busy));
 }
 
-function drawLevel(samples = []) {
-  const peak = samples.reduce((most, sample) => Math.max(most, Math.abs(sample)), 0);
-  levels.push(Math.sqrt(peak / 32768));
-  levels.shift();
-  const { width, height } = $("level");
-  const pen = $("level").getContext("2d");
-  pen.clearRect(0, 0, width, height);
-  pen.fillStyle = getComputedStyle($("level")).color;
-  pen.beginPath();
-  levels.forEach((level, place) => {
-    const size = Math.max(5, level * height);
-    pen.roundRect((place * width) / levels.length, (height - size) / 2, 5, size, 3);
-  });
-  pen.fill();
-}
-
-function addFinal(final) {
-  transcript.addFinal(final);
-  $("download-text").disabled = $("download-json").disabled = false;
-}
-
-/** One recording at a time. `work` may resolve to a warning. */
-async function record(name, status, work) {
+/** One recording at a time. `work` gets its view, a signal to stop, and what the server says of itself. */
+async function record(button, name, work) {
   if (busy) return showProblem("Wait for this recording to end, or stop it first.");
-  busy = $("open").disabled = true;
+  busy = { button, stop: new AbortController() };
+  const { signal } = busy.stop;
+  // This is what stays in the store if the page never gets to the end.
+  const view = new RecordingView(new Recording({ file: name, error: "The page was closed." }), store);
+  views.push(view);
+  showControls();
   showProblem(null);
-  $("status").textContent = status;
-  transcript.begin(name);
+  showStatus("Connecting");
+  showLatest();
   try {
-    showProblem(await work());
+    await work(view, signal, await askServer(signal));
+    view.end(null);
+    if (!view.recording.segments.length) showProblem("No speech was found.");
   } catch (error) {
-    showProblem(error.message);
+    view.end(error.message);
+    if (view.recording.segments.length) showProblem(view.recording.note);
+    else if (error.name !== "AbortError") explain(error);
   }
-  transcript.end();
-  busy = $("open").disabled = false;
-  $("status").textContent = "Ready";
+  busy = null;
+  showControls();
+  showStatus("Ready");
 }
 
-async function listen() {
-  const delays = [];
-  const showDelay = (id, ms) => ($(id).textContent = `${Math.max(0, Math.round(ms))} ms`);
-  const onMessage = (message) => {
-    if (message.type === "ready") {
-      $("model").textContent = message.model;
-      $("transcript").lang = message.language ?? "";
-    } else if (message.type === "partial") {
-      transcript.showPartial(message);
-      if (!message.words.length) return;
-      delays.push(microphone.age(message.audio_end));
-      delays.splice(0, delays.length - 9);
-      showDelay("partial-latency", delays.toSorted((a, b) => a - b)[delays.length >> 1]);
-    } else if (message.type === "final") {
-      addFinal(message);
-      showDelay("final-latency", microphone.age(message.end));
-    } else if (message.type === "hotwords") {
-      showProblem(message.error);
-    }
-  };
-  microphone = new Microphone();
-  showListening(true);
-  try {
-    await microphone.run({ ...settings(), onMessage, onAudio: drawLevel });
-  } finally {
-    microphone = null;
-    showListening(false);
-    levels.fill(0);
-    drawLevel();
-  }
+function stop() {
+  busy.stop.abort();
+  showControls();
 }
 
-function openFile(file) {
-  const work = () => transcribeFile(file, { ...settings(), onSegment: addFinal });
-  if (file) record(file.name, `Transcribing ${file.name}`, work);
+function openFiles([file, ...others]) {
+  if (others.length) return showProblem("Drop one recording at a time.");
+  record("open", file.name, (view, signal, server) => {
+    makePlayable(view.section, file);
+    return transcribeFile(file, view, signal, server);
+  });
 }
 
-function download(name, text) {
-  const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
-
-$("listen").onclick = () => (microphone ? microphone.stop() : record("Microphone", "Listening", listen));
-$("hotwords").onchange = () => microphone?.setHotwords(hotwords());
-$("open").onclick = () => $("file").click();
+$("listen").onclick = () => (busy?.button === "listen" ? stop() : record("listen", "Microphone", listen));
+$("open").onclick = () => {
+  if (!busy) $("file").click();
+  else if (busy.button === "open") stop();
+};
 $("file").onchange = () => {
-  openFile($("file").files[0]);
+  if ($("file").files.length) openFiles($("file").files);
   $("file").value = "";
 };
-$("download-text").onclick = () => download("transcript.txt", transcript.toText());
-$("download-json").onclick = () => download("transcript.json", transcript.toJson());
-document.ondragover = (event) => {
-  if (!event.dataTransfer.types.includes("Files")) return;
-  event.preventDefault();
-  $("drop").hidden = false;
-};
-$("drop").ondragleave = () => ($("drop").hidden = true);
-document.ondrop = (event) => {
-  if (!event.dataTransfer.files.length) return;
-  event.preventDefault();
-  $("drop").hidden = true;
-  if (event.dataTransfer.files.length > 1) showProblem("Drop one recording at a time.");
-  else openFile(event.dataTransfer.files[0]);
+acceptDrops(openFiles);
+
+$("copy").onclick = () => copy(spoken()).catch(explain);
+$("save").onclick = () => $("formats").showModal();
+$("formats").onsubmit = ({ submitter }) => submitter.value && save(spoken(), submitter.value).catch(explain);
+$("clear").onclick = () => {
+  if (!confirm("Delete the whole transcript from this browser?")) return;
+  for (const view of views.splice(0)) view.remove();
+  closePlayer();
+  showProblem(null);
+  $("listen").focus();
 };
 
-drawLevel();
-$("token").hidden = !(await (await fetch("healthz")).json()).token;
+$("token").onchange = () => {
+  showProblem(null);
+  askServer().catch(explain);
+};
+onbeforeunload = (event) => {
+  if (busy || (store.failed && spoken().length)) event.preventDefault();
+};
+
+resetMeters();
+askServer().catch(explain);

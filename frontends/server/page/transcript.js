@@ -1,99 +1,114 @@
-// The words on the page. Recognised text only ever goes in as text nodes.
+// A recording on the page. Whatever it shows is also in its `Recording`, and in the store.
 
-const DOUBTFUL_BELOW = 0.5;
+import { $, element } from "./dom.js";
+import { drawLine, newLine } from "./line.js";
 
-const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
-const bare = (word) => word.toLowerCase().replace(/\p{P}/gu, "");
+const COLOURS = 8;
 
-function element(tag, className = "", textContent = "") {
-  return Object.assign(document.createElement(tag), { className, textContent });
-}
-
-export class Transcript {
-  recordings = [];
-  #list;
+export class RecordingView {
+  recording;
+  section = element("section");
+  #store;
+  #note = element("p", "note");
   #open = null;
+  #colours = new Map();
 
-  constructor(list) {
-    this.#list = list;
-  }
-
-  /** Start a recording, whose times count from zero. */
-  begin(name) {
-    this.recordings.push({ file: name, segments: [] });
-  }
-
-  /** Words that never became final stay on the page as they are. */
-  end() {
-    this.#open?.classList.remove("open");
-    this.#open = null;
-  }
-
-  showPartial(partial) {
-    if (partial.words.length) {
-      this.#draw(partial, (place) => (place < partial.corrected_words ? "corrected" : "draft"));
-    } else {
-      this.#open?.remove();
-      this.#open = null;
-    }
-  }
-
-  addFinal({ start, end, text, words }) {
-    this.#draw({ text, words }, () => "");
-    this.#open.ariaHidden = null;
-    this.end();
-    this.recordings.at(-1).segments.push({ start, end, text, words });
-  }
-
-  get spoken() {
-    return this.recordings.filter(({ segments }) => segments.length);
-  }
-
-  toText() {
-    return this.spoken.map(({ segments }) => segments.map(({ text }) => `${text}\n`).join("")).join("\n");
-  }
-
-  /** As `--format json` has it: a line for each recording. */
-  toJson() {
-    const text = (segments) => segments.map((segment) => segment.text).join(" ");
-    const line = ({ file, segments }) => `${JSON.stringify({ file, text: text(segments), segments })}\n`;
-    return this.spoken.map(line).join("");
-  }
-
-  #draw({ text, words }, stateOf) {
-    const paper = this.#list.parentElement;
-    const following = paper.scrollHeight - paper.scrollTop - paper.clientHeight < 80;
-    const [time, paragraph] = (this.#open ??= this.#newLine()).children;
-    time.textContent = clock(words[0].start);
-    const before = new Set([...paragraph.children].map((span) => bare(span.textContent)));
-    let offset = 0;
-    words.forEach(({ word, confidence }, place) => {
-      // Spans stay in place from one partial to the next, so that a change of state can fade.
-      if (!paragraph.children[place]) paragraph.append("", element("span"));
-      const span = paragraph.children[place];
-      const state = stateOf(place);
-      const found = text.indexOf(word, offset);
-      span.previousSibling.data = text.slice(offset, found);
-      offset = found + word.length;
-      const rewritten = state !== "draft" && span.textContent !== "" && !before.has(bare(word));
-      const changed = rewritten || (span.classList.contains("changed") && span.textContent === word);
-      const doubtful = state !== "draft" && confidence < DOUBTFUL_BELOW;
-      span.className = ["word", state, changed && "changed", doubtful && "doubtful"].filter(Boolean).join(" ");
-      span.title = doubtful ? `${Math.round(100 * confidence)}% confident` : "";
-      span.textContent = word;
+  /** It appears with its first word. */
+  constructor(recording, store) {
+    this.recording = recording;
+    this.#store = store;
+    this.section.append(element("h2", "", recording.title), this.#note);
+    recording.segments.forEach((segment, place) => {
+      this.#draw(place, () => (segment.unfinished ? "draft" : ""));
+      this.#closeLine();
     });
-    while (paragraph.childNodes.length > 2 * words.length) paragraph.lastChild.remove();
-    if (following) paper.scrollTop = paper.scrollHeight;
+    if (recording.segments.length) this.#note.textContent = recording.note;
   }
 
-  #newLine() {
-    const recording = this.recordings.at(-1);
-    if (!recording.heading) this.#list.append((recording.heading = element("h2", "", recording.file)));
-    const line = element("div", "line open");
-    // A screen reader would otherwise read out every partial.
-    line.ariaHidden = "true";
-    line.append(element("time"), Object.assign(element("p"), { dir: "auto" }));
-    this.#list.append(line);
-    return line;
+  showPartial({ text, words, corrected_words: corrected }) {
+    if (!words.length) return this.#takeBack();
+    const place = this.#put({ start: words[0].start, end: words.at(-1).end, text, words, unfinished: true });
+    this.#draw(place, (at) => (at < corrected ? "corrected" : "draft"));
+  }
+
+  addFinal({ speaker, language, start, end, text, words }) {
+    this.#draw(this.#put({ speaker, language, start, end, text, words }), () => "");
+    this.#closeLine();
+  }
+
+  /** `error` says why it is incomplete. Words that never became final stay. */
+  end(error) {
+    this.#closeLine();
+    this.recording.error = error;
+    this.#note.textContent = this.recording.note;
+    if (this.recording.segments.length) this.#store.keep(this.recording);
+  }
+
+  remove() {
+    this.section.remove();
+    this.#store.forget(this.recording);
+  }
+
+  /** A segment takes the place of an unfinished one. */
+  #put({ words, ...rest }) {
+    const { segments } = this.recording;
+    const place = segments.length - (this.#open ? 1 : 0);
+    const timed = words.map(({ word, start, end, confidence }) => ({ word, start, end, confidence }));
+    segments[place] = { ...rest, words: timed };
+    this.#store.keep(this.recording, place);
+    return place;
+  }
+
+  #takeBack() {
+    if (!this.#open) return;
+    this.#open.remove();
+    this.#open = null;
+    const { segments } = this.recording;
+    segments.pop();
+    if (segments.length) this.#store.keep(this.recording, segments.length);
+    else this.remove();
+  }
+
+  #draw(place, stateOf) {
+    const { segments } = this.recording;
+    if (!this.#open) {
+      this.#note.before((this.#open = newLine()));
+      this.#open.classList.add("open");
+      // A screen reader would otherwise read out every partial.
+      this.#open.ariaHidden = "true";
+      if (!this.section.isConnected) $("transcript").append(this.section);
+    }
+    drawLine(this.#open, segments[place], stateOf);
+    const { speaker } = segments[place];
+    if (!speaker) return;
+    if (!this.#colours.has(speaker)) this.#colours.set(speaker, this.#colours.size % COLOURS);
+    this.#open.dataset.colour = this.#colours.get(speaker);
+    if (speaker !== segments[place - 1]?.speaker) this.#open.prepend(this.#nameButton(speaker));
+  }
+
+  #closeLine() {
+    if (!this.#open) return;
+    this.#open.classList.remove("open");
+    this.#open = this.#open.ariaHidden = null;
+  }
+
+  #nameButton(speaker) {
+    const button = element("button", "speaker", this.recording.nameOf(speaker));
+    Object.assign(button, { value: speaker, title: "Rename", onclick: () => this.#askForName(speaker) });
+    return button;
+  }
+
+  #askForName(speaker) {
+    $("name").value = this.recording.nameOf(speaker);
+    $("rename").onsubmit = () => this.#rename(speaker, $("name").value.trim());
+    $("rename").showModal();
+    $("name").select();
+  }
+
+  #rename(speaker, name) {
+    if (name) this.recording.names.set(speaker, name);
+    else this.recording.names.delete(speaker);
+    this.#store.keep(this.recording);
+    for (const button of this.section.querySelectorAll(".speaker")) button.textContent = this.recording.nameOf(button.value);
   }
 }
