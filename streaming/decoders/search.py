@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 from draftline.streaming.decoders.draft import Draft, DraftToken
 from draftline.streaming.events import Stats
 from draftline.streaming.languages import Language
-from draftline.streaming.models.family import Bridge, Clock, Samples
+from draftline.streaming.models.family import Bridge, Clock, Samples, frame_s
 from draftline.streaming.runtime.tasks import Task
 from draftline.streaming.text import group_pieces
 
@@ -19,6 +19,28 @@ class Span(NamedTuple):
     start: int
     end: int
     confidence: float
+
+
+class Timing(NamedTuple):
+    """Finer times for words. They go by the draft's frames, so words may be merged before they are timed."""
+
+    drafts: Clock
+    clock: Clock
+    starts: dict[int, int]
+    ends: dict[int, int]
+
+    def apply(self, words: Sequence[Span]) -> list[Span]:
+        """In the frames of `clock`. A word that has no finer time keeps its own."""
+        scale = frame_s(self.drafts) / frame_s(self.clock)
+        margins = zip(self.drafts.word_margins_s, self.clock.word_margins_s, strict=True)
+        before, after = (round((coarse - fine) / frame_s(self.clock)) for coarse, fine in margins)
+        return [
+            word._replace(
+                start=self.starts.get(word.start, round(word.start * scale) - before),
+                end=self.ends.get(word.end, round(word.end * scale) + after),
+            )
+            for word in words
+        ]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +57,8 @@ class Reading:
     suggested: Sequence[Span] = ()
     """The verifier's own words, with its numerals, where the hypotheses have spoken numbers."""
     closing: float = 1.0
-    """The verifier's probability of the last token, such as a full stop, where confident words hide its doubt."""
+    """The verifier's probability of the last token, such as a full stop. Held words would hide a doubt."""
+    timing: Timing | None = None
     drafted: bool = False
     """The draft has a word too."""
     clock: Clock | None = None

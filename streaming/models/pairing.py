@@ -56,7 +56,7 @@ def _parakeet(source: str, language: str, runtime: Runtime) -> _Drafting:
     common = {
         "lookahead_frames": 16,
         "left_frames": 32,
-        "preview_interval_ms": 430,
+        "preview_interval_ms": 480,
         "alignment.softness_nats": 20.0,
         "alignment.wildcard_on_sound_nats_per_s": 2.0,
         "max_segment_s": 20.0,

@@ -23,15 +23,13 @@ class Drafting:
         """How many samples complete the next chunk."""
         return self._drafter.samples_needed(self._chunks + 1, self._options)
 
-    @property
-    def next_preview(self) -> int:
-        """The same for the next preview. They divide each chunk evenly."""
-        end, interval = self.next_chunk, self._options.preview_interval_ms * self._drafter.sample_rate / 1000
+    def next_pass(self, *, previews: bool) -> int:
+        """How many samples are worth encoding for a partial. Any pass settles the chunks that are due."""
+        interval = self._options.preview_interval_ms * self._drafter.sample_rate // 1000
         if not interval:
-            return end
-        length = end - self._drafter.samples_needed(self._chunks, self._options)
-        step = length // max(1, round(length / interval))
-        return end - (end - self.encoded - 1) // step * step
+            return self.next_chunk
+        chunk = self._options.chunk_frames * self._drafter.frame_samples
+        return self.encoded + (min(interval, chunk) if previews else chunk)
 
     def extend(self, samples: Samples) -> Task[None]:
         yield from self._encode(samples, last=False)

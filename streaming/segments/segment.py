@@ -70,7 +70,8 @@ class Segment:
     @property
     def next_draft(self) -> int | None:
         """How many samples there must be before the draft can grow."""
-        return self._shown.next_preview if self._shown and (self.chunks or self.options.partials) else None
+        wanted = self.chunks or self.options.partials
+        return self._shown.next_pass(previews=True) if self._shown and wanted else None
 
     @property
     def can_be_read(self) -> bool:
@@ -96,15 +97,14 @@ class Segment:
         """Work that no final depends on. Under load it is not `thorough`: only whole chunks are drafted."""
         if not self.shows_partials:
             return
-        if self._shown and not self.chunks and self._has_unheard_voice(self._shown):
-            due = self._shown.next_preview if thorough else self._shown.next_chunk
-            if due <= len(samples):
-                yield from self._shown.extend(samples)
+        if self._shown and not self.chunks and self._is_behind(self._shown, len(samples), previews=thorough):
+            yield from self._shown.extend(samples)
         if thorough:
             yield from self.search.correct(self._shown.draft if self._shown else self._no_draft(), samples)
 
-    def _has_unheard_voice(self, drafting: Drafting) -> bool:
-        return drafting.encoded < self.heard_until + TAIL_S * self._family.clock.sample_rate
+    def _is_behind(self, drafting: Drafting, samples: int, *, previews: bool) -> bool:
+        unheard_voice = drafting.encoded < self.heard_until + TAIL_S * self._family.clock.sample_rate
+        return unheard_voice and drafting.next_pass(previews=previews) <= samples
 
     def may_hold_speech(self, samples: Samples) -> bool:
         # With no detector, only digital silence is known to hold no speech.
@@ -143,14 +143,21 @@ class Segment:
         if not self.activity.supports(reading):
             return None
         hypotheses = [self._worded(words, reading) for words in reading.hypotheses]
-        return replace(reading, hypotheses=list(filter(None, hypotheses))) if hypotheses[0] else None
+        clock = reading.timing.clock if reading.timing else reading.clock
+        return (
+            replace(reading, hypotheses=list(filter(None, hypotheses)), clock=clock)
+            if hypotheses[0]
+            else None
+        )
 
     def _worded(self, words: Sequence[Span], reading: Reading) -> Sequence[Span]:
-        family, options = self._family, self.options
+        family, options, timing = self._family, self.options, reading.timing
         if self.activity.cut is not None:
-            words = before_cut(words, self.activity.cut / family.clock.frame_samples)
+            timed, clock = (timing.apply(words), timing.clock) if timing else (words, family.clock)
+            words = before_cut(words, timed, self.activity.cut / clock.frame_samples)
         words = with_numbers(words, reading.suggested, family, options, reading.language or self.language)
-        return respell(words, options.hotwords, family.bridge)
+        words = respell(words, options.hotwords, family.bridge)
+        return timing.apply(words) if timing else words
 
     def words_so_far(self) -> tuple[Sequence[Span], int]:
         """Corrected words and then draft ones, with the number of the former."""

@@ -13,9 +13,9 @@ from draftline.streaming.models.family import Family
 from draftline.streaming.options import Options
 
 
-def before_cut(words: Sequence[Span], frame: float) -> Sequence[Span]:
+def before_cut(words: Sequence[Span], timed: Sequence[Span], frame: float) -> Sequence[Span]:
     """With no word heard after the cut, a last full stop marks only the end of the audio, and goes."""
-    kept = [word for word in words if word.start + word.end < 2 * frame]
+    kept = list(words[: sum(word.start + word.end < 2 * frame for word in timed)])
     if kept and len(kept) == len(words):
         kept[-1] = kept[-1]._replace(text=kept[-1].text.rstrip(".。") or kept[-1].text)
     return kept

@@ -45,7 +45,7 @@ class _State:
 
 
 class Parakeet:
-    word_margins_s = (0.04, 0.04)
+    word_margins_s = (0.08, 0.08)
 
     def __init__(self, source: str, runtime: Runtime) -> None:
         config, preprocessing = model_json(source, "config.json"), model_preprocessing(source)
