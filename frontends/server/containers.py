@@ -13,7 +13,7 @@ from draftline.frontends.server.settings import MIB
 from draftline.frontends.wire.terms import ServerError
 from draftline.streaming.errors import AudioError
 
-MAX_HEADER_BYTES = 16 * MIB
+MAX_UNDECODED_BYTES = 16 * MIB
 """An MP4 is spooled to disk until it ends, which a live stream never does."""
 
 
@@ -34,7 +34,7 @@ class LiveContainer:
         self._loop = asyncio.get_running_loop()
         self._inlet, outlet = socket.socketpair()
         self._inlet.setblocking(False)
-        self._header_bytes: int | None = 0
+        self._undecoded_bytes = 0
         self._call: Future[None] | None = None
         self._closed = self.ended = False
         pool = ThreadPoolExecutor(1, thread_name_prefix="draftline-container")
@@ -42,10 +42,9 @@ class LiveContainer:
         pool.shutdown(wait=False)
 
     async def write(self, data: bytes) -> None:
-        if self._header_bytes is not None:
-            if self._header_bytes > MAX_HEADER_BYTES:
-                raise ServerError("bad_audio", "this container cannot be decoded while it arrives")
-            self._header_bytes += len(data)
+        if self._undecoded_bytes > MAX_UNDECODED_BYTES:
+            raise ServerError("bad_audio", "this container cannot be decoded while it arrives")
+        self._undecoded_bytes += len(data)
         # If the decoder has given up, `decoded` says why.
         with suppress(OSError):
             await self._loop.sock_sendall(self._inlet, data)
@@ -69,7 +68,6 @@ class LiveContainer:
         on_block: Callable[[Samples], Coroutine[Any, Any, None]],
     ) -> None:
         with outlet, outlet.makefile("rb") as file, AudioFile(file, "the stream") as audio:
-            self._header_bytes = None
             self._wait_for(on_open, audio.sample_rate, audio.channels if self._apart else 1)
             for block in audio.channel_blocks() if self._apart else audio.blocks():
                 self._wait_for(on_block, block)
@@ -81,6 +79,7 @@ class LiveContainer:
         async def unless_closed() -> None:
             if self._closed:
                 raise asyncio.CancelledError
+            self._undecoded_bytes = 0
             await function(*arguments)
 
         self._call = asyncio.run_coroutine_threadsafe(unless_closed(), self._loop)

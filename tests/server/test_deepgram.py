@@ -1,13 +1,15 @@
 import hashlib
 import subprocess
 import threading
+from contextlib import suppress
 from urllib.parse import quote, unquote
 
 import numpy as np
 import pytest
 from deepgram.listen.v1 import types
-from websockets.exceptions import InvalidStatus
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 
+from draftline.frontends.server import containers
 from draftline.streaming.events import SpeechStart, TurnEnd
 from tests.server.harness import (
     alone,
@@ -24,7 +26,7 @@ from tests.server.harness import (
     wav,
 )
 from tests.server.vendors import checked, deepgram_client
-from tests.support import program
+from tests.support import program, shared
 
 RAW = "/v1/listen?encoding=linear16&sample_rate=16000"
 LIVEKIT = (
@@ -226,6 +228,22 @@ def test_joined_wavs_are_all_heard_though_the_second_is_in_stereo(small_server, 
     expected = [final.text for final in alone(small, np.concatenate([first, second]))]
     assert list(filter(None, map(transcript, final_results(messages)))) == expected
     assert (len(expected), socket.close_code) == (2, 1000)
+
+
+@pytest.mark.parametrize("first", [0, 1], ids=["alone", "after another"])
+def test_a_container_that_gives_no_audio_is_not_stored_without_end(small_server, first, monkeypatch):
+    monkeypatch.setattr(containers, "MAX_UNDECODED_BYTES", 2**20)
+    with small_server.connect("/v1/listen") as socket:
+        socket.send(
+            shared("wenet-fixture/test/audio/000.flac").read_bytes() * first
+            + b"\0\0\0\x10ftypisom\0\0\0\0"
+            + b"\x7f\0\0\0mdat"
+        )
+        with suppress(ConnectionClosed):
+            send_bytes(socket, bytes(2**23), 2**17)
+            send(socket, type="CloseStream")
+        receive_all(socket)
+    assert "cannot be decoded while it arrives" in socket.close_reason
 
 
 def test_its_other_apis_are_refused_with_directions(small_server):

@@ -160,6 +160,23 @@ def test_an_update_in_mid_item_loses_nothing(small_server, small, mandarin):
     assert completed.usage.seconds == pytest.approx(sum(map(len, mandarin[:2])) / 16000, abs=0.002)
 
 
+def test_a_low_delay_gives_words_before_the_commit(server, clips):
+    with talking(server) as talk:
+        talk.update(format=NATIVE, turn_detection=None, transcription={"delay": "low"})
+        talk.say(clips["nodded"])
+        assert talk.until(DELTA)[-1].delta.lower().startswith("he")
+        assert transcript(talk.commit()).startswith("He nodded")
+
+
+@pytest.mark.parametrize(("kind", "quiet"), [("audio/pcmu", b"\xff"), ("audio/pcma", b"\xd5")])
+def test_telephone_audio_has_a_byte_a_sample(small_server, kind, quiet):
+    with talking(small_server) as talk:
+        talk.update(format={"type": kind})
+        talk.buffer.append(audio=base64.b64encode(quiet * 8000).decode())
+        (completed,) = of_type(talk.commit(), COMPLETED)
+    assert (completed.transcript, completed.usage.seconds) == ("", 1)
+
+
 def test_early_deltas_come_before_the_final_and_repeat_nothing():
     def words(text):
         return tuple(Word(word, place, place + 1, 1.0) for place, word in enumerate(text.split()))
@@ -167,10 +184,12 @@ def test_early_deltas_come_before_the_final_and_repeat_nothing():
     sent = []
     items = Items(lambda kind, **fields: sent.append(fields.get("delta", fields.get("transcript"))))
     items.hear_partial(Partial(0, words("We mead on fir"), 3, 4))
+    items.hear_partial(Partial(0, words("We mead on Thursday"), 3, 4))
     items.hear_partial(Partial(0, words("We meet on Thursday at"), 4, 5))
+    items.hear_partial(Partial(0, words("We meet on Thursday at tea"), 4, 6))
     items.hear_final(Final(0, words("We meet on Thursday at ten."), 0, 6, "pause", 0))
     items.complete(6)
-    assert list(filter(None, sent)) == ["We mead", " on", " Thursday at ten.", "We meet on Thursday at ten."]
+    assert list(filter(None, sent)) == ["We mead on", " Thursday at", " ten.", "We meet on Thursday at ten."]
 
 
 @pytest.mark.parametrize(

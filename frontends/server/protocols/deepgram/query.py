@@ -53,7 +53,7 @@ def parse_query(query: QueryParams, service: Service, *, live: bool) -> Query:
     hints = sort_hints(service, options, phrases)
     return Query(
         # A recording's encoding may be named though it has a header. A rate says that it has none.
-        pcm=_pcm(query) if live or "sample_rate" in query else None,
+        pcm=_pcm(query) if live or ("sample_rate" in query and query.get("encoding") in ENCODINGS) else None,
         options=options | {"hotwords": hints.usable or None},
         hints=hints,
         detect_language=_is_on(query, "detect_language"),

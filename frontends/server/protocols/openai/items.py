@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from draftline.frontends.server.protocols.openai.terms import continuation, heard_languages, logprobs, usage
@@ -26,6 +27,7 @@ class _Item:
     last_sent: str = ""
     early: list[Word] = field(default_factory=list)
     """The open segment's words that deltas have given."""
+    partial: Sequence[Word] = ()
 
 
 class Items:
@@ -51,15 +53,17 @@ class Items:
         self._send("input_audio_buffer.speech_started", item_id=item.id, audio_start_ms=_ms(item.start_s))
 
     def hear_partial(self, partial: Partial) -> None:
-        # The last corrected word may be half spoken, and its punctuation depends on what follows.
-        words = self._unsent(partial.words[: max(0, partial.corrected_words - 1)])
+        """Send the leading words that it shares with the partial before. Those seldom change again."""
+        pairs = zip(partial.words, self._item.partial, strict=False)
+        agreed = [word for word, _ in takewhile(lambda pair: pair[0].word == pair[1].word, pairs)]
+        self._item.partial, words = partial.words, self._unsent(agreed)
         self._item.early += words
         self._delta(words)
 
     def hear_final(self, final: Final) -> None:
         self._delta(self._unsent(final.words))
         self._item.finals.append(final)
-        self._item.early = []
+        self._item.early, self._item.partial = [], ()
 
     def complete(self, time_s: float) -> None:
         """End the open item, whether or not it has words."""

@@ -126,11 +126,11 @@ class Realtime(Connection):
             channel = Channel(resume_sample=round(self._appended_s * self.pcm.sample_rate))
             options = self._options | {"hotwords": self._hotwords or None}
             await self.open(self.pcm.sample_rate, options, [channel])
-        self._appended_s += len(data) / self.pcm.bytes_per_s
         await super().on_audio(data)
+        self._appended_s = self.stream.samples / self.pcm.sample_rate
 
     async def _commit(self, message: dict[str, Any]) -> None:
-        if self._appended_s == self._committed_s:
+        if self._appended_s <= self._committed_s:
             error = self.service.explain(ServerError("bad_message", "the input audio buffer is empty"))
             self._send_error(error, message, code="input_audio_buffer_commit_empty")
             return
