@@ -17,6 +17,7 @@ UNKNOWN_WAV_SIZE = 0x7FFF_0000
 WAV_SIZE_ERROR = 64
 """Some programs count the header in the size of the data."""
 WAV_TAG_CHUNKS = (b"LIST", b"id3 ", b"ID3 ", b"iXML", b"JUNK")
+MATROSKA_MARK = b"\x1a\x45\xdf\xa3"
 OGG_FIRST_PAGE, OGG_LAST_PAGE = 2, 4
 _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
@@ -43,13 +44,14 @@ Walker = Callable[[Feed, Findings], Iterator[bytes]]
 def choose_walker(feed: Feed) -> tuple[str, Walker] | None:
     """FFmpeg's name for the format that begins here, and its walker."""
     head = feed.peek(4)
-    if head in (b"RIFF", b"RF64") and _begins_wav(feed):
+    if head in (b"RIFF", b"RF64") and _begins_wav(feed) and feed.peek(16)[12:] != b"data":
+        # A format that is stated after the data is left for FFmpeg to seek.
         return "wav", _walk_wav
     if head == b"OggS":
         return "ogg", _walk_ogg
     if head == b"fLaC":
         return "flac", _walk_to_next(head, lambda feed: feed.peek(8)[5:] == b"\0\0\x22")
-    if head == b"\x1a\x45\xdf\xa3":
+    if head == MATROSKA_MARK:
         return "matroska", _walk_to_next(head, lambda feed: re.search(b"webm|matroska", feed.peek(64)))
     if head == b"#!AM":
         return "amr", _walk_to_next(b"#!AMR", lambda feed: feed.peek(6)[5:] in (b"\n", b"-"))
@@ -63,6 +65,18 @@ def id3_size(data: bytes) -> int:
             10 + 10 * bool(data[5] & 0x10) + sum(byte << 7 * (3 - at) for at, byte in enumerate(data[6:10]))
         )
     return 128 if data.startswith(b"TAG") else 0
+
+
+def matroska_size(feed: Feed) -> int | None:
+    """The length of the Matroska file that begins here, if it states one."""
+    found = re.match(rb"\x1a\x45\xdf\xa3.{1,100}?\x18\x53\x80\x67([^\0].{7})", feed.peek(128), re.DOTALL)
+    if not found:
+        return None
+    # The first set bit says how many bytes the number has. All ones stand for an unknown size.
+    width = 9 - found[1][0].bit_length()
+    unknown = (1 << 7 * width) - 1
+    size = int.from_bytes(found[1][:width]) & unknown
+    return None if size in (0, unknown) else found.start(1) + width + size
 
 
 def mp3_frames(feed: Feed) -> int:

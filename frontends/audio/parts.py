@@ -14,7 +14,14 @@ from typing import Any, BinaryIO
 import av
 from av.container import InputContainer
 
-from draftline.frontends.audio.framing import Findings, choose_walker, id3_size, mp3_frames
+from draftline.frontends.audio.framing import (
+    MATROSKA_MARK,
+    Findings,
+    choose_walker,
+    id3_size,
+    matroska_size,
+    mp3_frames,
+)
 from draftline.frontends.audio.sources import READ_BYTES, Feed, is_pipe
 from draftline.streaming.errors import AudioError
 
@@ -53,11 +60,15 @@ def read_parts(file: BinaryIO, *, seeking: bool) -> Generator[Part]:
             return
         chosen = choose_walker(feed)
         findings = Findings(live, mp3_frames=mp3_frames(feed))
-        if chosen and (live or not seeking):
+        if not live and (end := _matroska_end(feed, file, start)):
+            with open_part(Window(file, start + feed.position, end), findings) as part:
+                yield part
+            start, feed = file.seek(end), Feed(file)
+        elif chosen and (live or not seeking):
             form, walker = chosen
             duration_s = (
                 _stated_s(file, start, form)
-                if not live and begins == start and form in ("wav", "ogg", "aac")
+                if not live and begins == start and form in ("wav", "ogg", "aac", "amr")
                 else None
             )
             chunks = walker(feed, findings)
@@ -81,6 +92,17 @@ def read_parts(file: BinaryIO, *, seeking: bool) -> Generator[Part]:
             with open_part(window, findings, chosen[0] if chosen else None) as part:
                 yield part
             return
+
+
+def _matroska_end(feed: Feed, file: BinaryIO, start: int) -> int | None:
+    """Where a Matroska file ends, if it truly says. Editors move headers there, so FFmpeg must seek."""
+    if (size := matroska_size(feed)) is None:
+        return None
+    position = file.tell()
+    end = file.seek(min(start + feed.position + size, file.seek(0, os.SEEK_END)))
+    follows = file.read(len(MATROSKA_MARK))
+    file.seek(position)
+    return end if follows in (b"", MATROSKA_MARK) else None
 
 
 def _sized_parts(feed: Feed, file: BinaryIO, start: int | None) -> Iterator[Part]:

@@ -31,7 +31,10 @@ class Shape(NamedTuple):
 
 
 def shape_of(audio: av.AudioFrame | av.AudioCodecContext) -> Shape:
-    return Shape(audio.sample_rate, tuple(channel.name for channel in audio.layout.channels))
+    """A header that leaves it open, as a broadcast's may, gives that of plain speech."""
+    return Shape(
+        audio.sample_rate or 16_000, tuple(channel.name for channel in audio.layout.channels) or ("",)
+    )
 
 
 class Timeline:

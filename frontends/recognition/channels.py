@@ -10,7 +10,6 @@ from draftline.frontends.audio.downmix import Downmix, Samples
 
 if TYPE_CHECKING:
     from draftline.streaming.recognizer import Recognizer
-    from draftline.streaming.session import Session
 
 Column = int | None
 """A channel's number, from 0, or `MIX`."""

@@ -4,14 +4,16 @@ import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from draftline.frontends.audio.downmix import Samples
 from draftline.frontends.audio.files import WHOLE, AudioFile, Source, Stretch
+from draftline.frontends.audio.sources import is_pipe
 from draftline.frontends.recognition.conversation import Conversation, Follower, Voices, paced, with_voices
 from draftline.frontends.transcripts.speakers import Speakers, Spoken
 from draftline.streaming.errors import AudioError, DraftlineError
+from draftline.streaming.events import Final, Partial
 
 if TYPE_CHECKING:
     from draftline.streaming.events import Event
@@ -23,6 +25,8 @@ BATCH_S = 120.0
 FIRST_BATCH_S = 15.0
 """Batches double from here, so that the first text comes soon."""
 MAX_BATCH_RECORDINGS = 32
+BUFFERED_BLOCKS = 300
+"""What may have been taken from a pipe, and not yet decoded, when it is stopped."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,17 +112,30 @@ def transcribe_in_turn(
         try:
             if audio := reader.audio:
                 blocks = paced(reader.blocks, audio.sample_rate) if realtime else reader.blocks
-                blocks = takewhile(lambda _: not stop.is_set(), blocks)
+                blocks = _until(
+                    stop, blocks, 0 if realtime or not is_pipe(recording.source) else BUFFERED_BLOCKS
+                )
                 position_s = 0.0
                 for events in follower(audio.sample_rate, blocks, speakers):
                     # Not what has been read, which is minutes ahead of a server.
-                    position_s = max([position_s, *(word.end for e, _ in events for word in e.words[-1:])])
+                    heard = [event for event, _ in events if isinstance(event, Partial | Final)]
+                    position_s = max(
+                        [position_s, *(word.end for event in heard for word in event.words[-1:])]
+                    )
                     yield Update(recording, events, position_s, audio.duration_s)
         finally:
             reader.close()
         if stop.is_set():
             return
         yield Update(recording, [], reader.read_s, done=True, problem=reader.problem, choice=reader.choice)
+
+
+def _until(stop: threading.Event, blocks: Iterator[Samples], extra: int) -> Iterator[Samples]:
+    for block in blocks:
+        yield block
+        if stop.is_set():
+            yield from islice(blocks, extra)
+            return
 
 
 class _Reader:

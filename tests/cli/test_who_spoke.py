@@ -78,9 +78,10 @@ def test_sound_tracks_are_all_heard_or_picked_or_named(draftline):
     assert draftline("transcribe", path, "--tracks", "2").out.strip() == second
 
 
-def test_turn_events_surround_the_finals(draftline, tmp_path):
+@pytest.mark.parametrize("mode", [(), ("--partials", "--set", "partials=false")])
+def test_turn_events_surround_the_finals(draftline, tmp_path, mode):
     path = save(tmp_path / "a.wav", speech(0, 1))
-    result = draftline("transcribe", path, "--set", "turns=true", "--format", "jsonl")
+    result = draftline("transcribe", path, "--set", "turns=true", "--format", "jsonl", *mode)
     start, final, end = map(json.loads, result.out.splitlines())
     assert [start["type"], final["type"], end["type"]] == ["speech_start", "final", "turn_end"]
     assert end["text"] == final["text"]
