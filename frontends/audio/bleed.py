@@ -88,7 +88,7 @@ class _Judge:
         self._frames = 0
         self._moments = np.zeros((3, channels))
         self._own = np.zeros(channels)
-        self._open = np.ones(channels, bool)
+        self._open: NDArray[np.bool_] = np.ones(channels, bool)
 
     def __call__(self, frame: Samples) -> NDArray[np.bool_]:
         """Which channels to let through."""
@@ -127,4 +127,5 @@ class _Judge:
 def _of_others(power: NDArray[np.float64]) -> NDArray[np.float64]:
     """For each channel, the greatest among the rest."""
     second, first = np.sort(power, 0)[-2:]
-    return np.where(power == first, second, first)
+    others: NDArray[np.float64] = np.where(power == first, second, first)
+    return others

@@ -22,6 +22,7 @@ OVERHEAD_BYTES = {"matroska": 64, "flv": 64, "asf": 8192}
 """The most that lies between two packets. With more, the demuxer may have skipped what it could not read."""
 MAX_TRAILING_BYTES = 8192
 """More than this after the last packet is not padding."""
+TRAILING_CHUNK = re.compile(rb"ID3 |id3 |APPL|LGWV|MARK|COMT|pakt|info|free|list")
 MATROSKA_BLOCK_HEADER_BYTES = 4
 LAST_PICTURE_S = 3.0
 CHECKSUMMED_CODECS = ("flac", "wavpack")
@@ -96,19 +97,7 @@ def _unread_bytes(part: Part, read_to: int) -> int:
         case "aiff" | "au" | "caf" | "w64" | "nistsphere" if window := part.window:
             rest = window.again()
             rest.seek(read_to)
-            chunks = (
-                b"ID3 ",
-                b"id3 ",
-                b"APPL",
-                b"LGWV",
-                b"MARK",
-                b"COMT",
-                b"pakt",
-                b"info",
-                b"free",
-                b"list",
-            )
-            return 0 if any(map(rest.read(5).__contains__, chunks)) else window.size - read_to
+            return 0 if TRAILING_CHUNK.search(rest.read(5)) else window.size - read_to
     return 0
 
 
@@ -169,9 +158,9 @@ class _Decoder:
             self._tag_bytes = 0
             while size := id3_size(data[self._tag_bytes : self._tag_bytes + 10]):
                 self._tag_bytes += size
-            if data[self._tag_bytes :].startswith(MP3_TAGS):
+            if (rest := data[self._tag_bytes :]).startswith(MP3_TAGS):
                 self._tag_bytes += max(
-                    packet.size, int.from_bytes(data[self._tag_bytes :][12:16], "little") % 2**24
+                    len(rest), int.from_bytes(rest[12:15], "little") * rest.startswith(b"APE")
                 )
             if not self._tag_bytes:
                 self.lose(packet.size)

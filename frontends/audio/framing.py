@@ -126,8 +126,14 @@ def _walk_wav(feed: Feed, findings: Findings) -> Iterator[bytes]:
             feed.skip(1)
         while not _begins_wav(feed) and (tag_size := _wav_tag_size(feed, riff_end)):
             feed.skip(tag_size)
-    # What is neither a tag nor another WAV is audio that the header does not count.
-    if not id3_size(feed.peek(10)) and feed.peek(4) not in (b"RIFF", b"RF64"):
+    # What is neither a tag nor another recording is audio that the header does not count.
+    if not id3_size(feed.peek(10)) and feed.peek(4) not in (
+        b"RIFF",
+        b"RF64",
+        b"OggS",
+        b"fLaC",
+        MATROSKA_MARK,
+    ):
         yield from feed.until(mark, _begins_wav, math.inf)
 
 

@@ -27,6 +27,8 @@ from draftline.streaming.errors import AudioError
 
 TAIL_BYTES = 8192
 MAX_PEEKED_TAG_BYTES = 2**24
+SOUGHT_DURATIONS = ("wav", "ogg", "aac", "amr")
+"""FFmpeg finds the length of these formats only where it can seek."""
 # By default FFmpeg would study the first five seconds of a live pipe before it gave us any.
 _LIVE_OPTIONS = {"analyzeduration": "100000", "max_probe_packets": "1"}
 
@@ -66,11 +68,8 @@ def read_parts(file: BinaryIO, *, seeking: bool) -> Generator[Part]:
             start, feed = file.seek(end), Feed(file)
         elif chosen and (live or not seeking):
             form, walker = chosen
-            duration_s = (
-                _stated_s(file, start, form)
-                if not live and begins == start and form in ("wav", "ogg", "aac", "amr")
-                else None
-            )
+            is_first = not live and begins == start
+            duration_s = _stated_s(file, start, form) if is_first and form in SOUGHT_DURATIONS else None
             chunks = walker(feed, findings)
             with open_part(_reader(chunks, findings), findings, form, duration_s) as part:
                 yield part
@@ -80,9 +79,8 @@ def read_parts(file: BinaryIO, *, seeking: bool) -> Generator[Part]:
             yield from _sized_parts(feed, file, None if live else begins + len(tag))
             return
         elif live:
-            with open_part(
-                _reader(itertools.chain([tag], feed.stream(math.inf)), findings), findings
-            ) as part:
+            chunks = itertools.chain([tag], feed.stream(math.inf))
+            with open_part(_reader(chunks, findings), findings) as part:
                 yield part
             if feed.peek(READ_BYTES)[READ_BYTES - 1 :]:
                 raise AudioError("it is past the end that the header states")
@@ -163,7 +161,6 @@ def _duration_s(container: InputContainer) -> float | None:
 
 
 def _stated_s(file: BinaryIO, start: int, form: str) -> float | None:
-    """FFmpeg finds the length of some formats only where it can seek."""
     position = file.tell()
     try:
         with open_part(Window(file, start, file.seek(0, os.SEEK_END)), Findings(live=False), form) as part:

@@ -11,6 +11,7 @@ import soundfile
 
 from draftline import AudioError, read_audio
 from draftline.frontends.audio.files import AudioFile
+from draftline.streaming.segments.inlet import Inlet
 from draftline.streaming.segments.spikes import SpikeFilter
 from tests.cli.sample import RATE, SAMPLE, heard, likeness, save, speech
 from tests.support import program, shared
@@ -96,6 +97,13 @@ def test_a_wavs_tags_and_padding_are_not_audio(source, tag):
     odd = wav(FIRST[:-1], subtype="PCM_U8")
     samples, damage = heard(source((odd + tag) * 2))
     assert (len(samples), damage) == (2 * len(FIRST) - 2, None)
+
+
+@SOURCES
+def test_an_empty_wav_and_another_format_may_follow_a_wav(encoded, source):
+    samples, damage = heard(source(wav(FIRST[:0]) + wav(FIRST) + wav(FIRST[:0]) + encoded["flac"]))
+    np.testing.assert_allclose(samples, np.concatenate([FIRST, CLEAN]), atol=1e-4)
+    assert damage is None
 
 
 def test_a_picture_between_two_mp3_files_is_not_damage(encoded):
@@ -193,6 +201,12 @@ def test_the_spike_filter_keeps_any_scale_whatever_the_blocks(scale):
         spikes.mend(piece)
     np.testing.assert_array_equal(np.concatenate(pieces), whole)
     assert likeness(whole / scale, FIRST) > 0.999
+
+
+def test_a_session_is_spared_a_wild_sample_too():
+    inlet = Inlet(RATE, RATE)
+    inlet.put([0.1, 1e5, -0.2])
+    np.testing.assert_allclose(inlet.take(1)[0], [0.1, 0.1, -0.2])
 
 
 def with_tracks(folder, tracks, *options, name="tracks.mkv"):

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -115,11 +116,12 @@ def test_a_lost_device_keeps_each_speakers_last_words(sound, tmp_path):
 
 def test_a_server_can_do_the_recognising(sound, recognizer, tmp_path):
     with running(recognizer) as server:
-        process = sound.listen("--input", "monitor", "--server", server.address)
+        process = sound.listen("--input", "monitor", "--server", server.address, "-o", tmp_path / "a.docx")
         sound.play(save(tmp_path / "a.wav", speech(0, 1)))
         process.terminate()
         assert_says(process.communicate(timeout=60)[0], 0)
     assert process.returncode == 0
+    assert b"quiet morning" in zipfile.ZipFile(tmp_path / "a.docx").read("word/document.xml")
 
 
 def test_inputs_are_listed_and_a_wrong_choice_is_explained(sound):

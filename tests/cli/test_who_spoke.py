@@ -1,13 +1,18 @@
 """Speakers, sound tracks, languages and turns, from the flags to the output."""
 
 import json
+import pickle
 
 import numpy as np
 import pytest
 
 from draftline.frontends.cli.main import parse
+from draftline.frontends.cluster.archive import Worker
 from draftline.frontends.cluster.model import Model
 from draftline.frontends.console.flags import server_options, session_options
+from draftline.frontends.console.stream_flags import stream_options
+from draftline.frontends.recognition.channels import FanOut
+from draftline.frontends.recognition.recordings import Recording
 from tests.cli.sample import RATE, assert_says, save, speech
 from tests.server.harness import running
 from tests.speakers import speaker_weights, with_speakers
@@ -64,6 +69,26 @@ def test_an_enrolled_voice_has_its_name_and_another_a_number(draftline, recogniz
     first, second = (line.split(": ") for line in result.out.splitlines())
     assert (first[0], second[0], result.err) == ("Speaker 1", "Ann", "")
     assert_says(second[1], 3)
+
+
+def test_a_ray_worker_is_given_the_voices_themselves(tmp_path):
+    voice, talk = save(tmp_path / "ann.wav", speech(1, 2)), save(tmp_path / "talk.wav", speech(3, 4))
+    args = parse(["transcribe", "-", "--voice", f"Ann={voice}", "--speaker-model", str(speaker_weights())])
+    sent = pickle.dumps((Model.from_flags(args), None, stream_options(args, live=False)))
+    voice.unlink()
+    row = Worker(*pickle.loads(sent))({"task": pickle.dumps({7: Recording(talk, "talk")})})
+    assert [final.speaker for final, _ in pickle.loads(row["result"])[7].events] == ["Ann"]
+
+
+def test_an_interruption_keeps_the_finals_that_waited_to_be_labelled_again(draftline, tmp_path, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(FanOut, "end", interrupt)
+    path = save(tmp_path / "a.wav", np.concatenate([speech(0, 1), np.zeros(20 * RATE)]))
+    result = draftline("transcribe", path, "--diarize", "--speaker-model", speaker_weights())
+    assert result.status == 130
+    assert_says(result.out.removeprefix("Speaker 1: "), 0)
 
 
 def test_sound_tracks_are_all_heard_or_picked_or_named(draftline):
