@@ -75,6 +75,15 @@ class Draft:
         part.append(Frames(torch.from_numpy(log_probs), len(log_probs)))
         return part
 
+    def replace(self, start: int, part: "Draft") -> None:
+        """Put `part` in the place of as many frames."""
+        end = min(len(self), start + len(part))
+        self._log_probs[start:end], self.entropy[start:end] = (
+            part.log_probs[: end - start],
+            part.entropy[: end - start],
+        )
+        self._read_from(start)
+
     def truncate(self, frames: int) -> None:
         """Keep and settle the first `frames` frames."""
         self.entropy = self.entropy[:frames]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from draftline.streaming.segments.missed import redraft_missed
 from draftline.streaming.decoders.draft import Draft
 from draftline.streaming.decoders.hotwords.respelling import respell
 from draftline.streaming.decoders.registry import new_search
@@ -138,6 +139,14 @@ class Segment:
             return None
         draft.heard, self.heard = self.heard, None
         draft.voiced = [(start, min(end, len(samples))) for start, end in self.activity.voiced]
+        abilities, drafter = self._family.abilities, self._family.drafter
+        # Only a draft that is nothing but labels, and that nothing has been built on, can be patched.
+        if (
+            drafter
+            and self.options.endpointing
+            and not (abilities.final_from_chunks or abilities.shares_encoder)
+        ):
+            yield from redraft_missed(draft, samples, draft.voiced, drafter, self.options)
         reading = yield from self.search.finish(draft, samples)
         reading = replace(reading, language=reading.language or self.language, drafted=bool(draft.tokens))
         if not self.activity.supports(reading):
