@@ -103,10 +103,11 @@ class _Judge:
         bleed = (sound * (power < limit[:, None] * others)).sum(1)
         own = sound.sum(1) - bleed
         self._own = np.maximum(own, self._own * _OWN_SPEECH)
-        self._open = (bleed <= OUTWEIGHS * self._own) & (self._open | (own > 0))
+        passes: NDArray[np.bool_] = (bleed <= OUTWEIGHS * self._own) & (self._open | (own > 0))
         # Whatever is silenced on one channel can be heard on another.
-        self._open[self._ringing.sum(1).argmax()] = True
-        return self._open
+        passes[self._ringing.sum(1).argmax()] = True
+        self._open = passes
+        return passes
 
     def _coupling(self, power: NDArray[np.float64], others: NDArray[np.float64]) -> NDArray[np.float64]:
         """The share of the others' power that each channel has lately had where they were loud, if steady."""

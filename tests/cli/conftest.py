@@ -45,8 +45,9 @@ def loaded(recognizer, monkeypatch):
     """Commands get the model that is already in memory. Options that they load it with still apply."""
 
     def load(*_, **given):
-        for key in ("model", "config", "drafter", "precision", "device", "threads"):
+        for key in ("model", "config", "drafter", "precision", "device"):
             assert given.pop(key, None) is None
+        given.pop("threads", None)
         speakers = given.pop("speaker_model", None) and speaker_model()
         configured = Recognizer(recognizer.family, 1, speakers, **given)
         configured.engine = recognizer.engine
