@@ -2,6 +2,7 @@
 
 import csv
 import re
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from types import SimpleNamespace
 
@@ -42,7 +43,7 @@ class Paragraph:
         return True
 
 
-class MinutesWriter(Writer):
+class MinutesWriter(Writer, ABC):
     def _begin(self) -> None:
         self._paragraph: Paragraph | None = None
 
@@ -60,8 +61,8 @@ class MinutesWriter(Writer):
         if self._paragraph:
             self._write_paragraph(self._paragraph)
 
-    def _write_paragraph(self, paragraph: Paragraph) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def _write_paragraph(self, paragraph: Paragraph) -> None: ...
 
     def _note(self, text: str) -> None:
         pass

@@ -116,7 +116,7 @@ def test_captions_over_https_with_a_token_outlive_a_restart(tab, small, mandarin
         tab.click("#listen")
         is_ready(tab)
         problem(tab).to_be_hidden()
-        # The browser's audio processing may change a character, but none may be lost or repeated.
+        # The browser's resampling may change a character, but none may be lost or repeated.
         assert [len(line) for line in lines(tab)] == [
             len(alone(small, each)[0].text) for each in mandarin[:2]
         ]

@@ -1,5 +1,7 @@
 // The microphone, as blocks of 16-bit samples.
 
+// These are tuned for listeners. They remove sounds that a recognizer needs, such as a call's other side.
+const UNPROCESSED = { noiseSuppression: false, echoCancellation: false, autoGainControl: false };
 const ADVICE = {
   NotAllowedError: "The microphone is blocked. Allow it in this site's settings, beside the address, and start again.",
   NotFoundError: "No microphone was found. Plug one in and start again, or open a file.",
@@ -28,8 +30,7 @@ class Microphone {
 
   static async open() {
     const microphone = new Microphone();
-    // Noise suppression is tuned for listeners, and removes sounds that a recognizer needs.
-    microphone.#media = await navigator.mediaDevices.getUserMedia({ audio: { noiseSuppression: false } });
+    microphone.#media = await navigator.mediaDevices.getUserMedia({ audio: UNPROCESSED });
     try {
       microphone.#context = new AudioContext();
       await microphone.#context.audioWorklet.addModule(new URL("capture.js", import.meta.url));
