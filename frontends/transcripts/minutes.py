@@ -69,11 +69,8 @@ class MinutesWriter(Writer, ABC):
 
     @property
     def _title(self) -> str:
-        parts = (
-            one_line(self._name or "") or "Transcript",
-            self._started and f"{self._started:%Y-%m-%d %H:%M}",
-        )
-        return ", ".join(filter(None, parts))
+        name = one_line(self._name or "") or "Transcript"
+        return f"{name}, {self._started:%Y-%m-%d %H:%M}" if self._started else name
 
 
 class MarkdownWriter(MinutesWriter):
