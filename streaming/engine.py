@@ -45,16 +45,24 @@ def _step(
         (session, each) for session, segments in zip(events, drafted, strict=True) for each in segments or ()
     ]
 
+    failed: set[Session] = set()
     readings = _run([(session, session.read(segment)) for session, segment in closed])
     for (session, segment), reading in zip(closed, readings, strict=True):
-        if reading is not None:
-            events[session] += session.finals(segment, *reading)
+        if reading is not None and session not in failed:
+            try:
+                events[session] += session.finals(segment, *reading)
+            except Exception as error:
+                session.error = error
+                failed.add(session)
 
     _run([(each, each.update_partial(thorough=correct_partials)) for each in events if not each.finished])
 
     for session in events:
         if session.error is None:
-            events[session] = session.with_turns(events[session]) + session.partial()
+            try:
+                events[session] = session.with_turns(events[session]) + session.partial()
+            except Exception as error:
+                session.error = error
     return events
 
 

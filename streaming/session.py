@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import Literal, cast
 
 from numpy.typing import ArrayLike
 
 from draftline.streaming.decoders.search import Reading, Span
 from draftline.streaming.errors import OptionError
-from draftline.streaming.events import Alternative, Event, Final, Partial, Word
+from draftline.streaming.events import Alternative, Event, Final, Partial
 from draftline.streaming.languages import Language
 from draftline.streaming.models.campplus.network import CamPlusPlus
-from draftline.streaming.models.family import Clock, Family
+from draftline.streaming.models.family import Family
 from draftline.streaming.options import FILE_STEP_S, LIVE_STEP_S, WHOLE_SEGMENT, Options
 from draftline.streaming.resume import Recent, ResumeState, encode_state
 from draftline.streaming.runtime.tasks import Task
@@ -20,6 +19,7 @@ from draftline.streaming.segments.inlet import Inlet
 from draftline.streaming.segments.segmenter import Closed, Segmenter
 from draftline.streaming.speakers.diarizer import Diarizer
 from draftline.streaming.speakers.heard import Heard
+from draftline.streaming.timeline import Timeline
 from draftline.streaming.turns.expectation import Expected, expectation
 from draftline.streaming.turns.segmenter import TurnSegmenter
 
@@ -57,10 +57,12 @@ class Session:
         if speaker_network:
             rates = sample_rate, family.clock.sample_rate
             self._diarizer = Diarizer(speaker_network, options, state.voices, *rates)
-        self._start_sample = start_sample
+        self._timeline = Timeline(start_sample, sample_rate, family.clock.sample_rate)
         self._index = first_index
         self._ended = False
         self._shown: tuple[Sequence[Span], int] = ([], 0)
+        self._delivered = self._resume_point()
+        """Where to resume after a failure, which may have closed segments that it never read."""
 
     @property
     def options(self) -> Options:
@@ -86,17 +88,20 @@ class Session:
 
     @property
     def position_s(self) -> float:
-        return self._seconds(self._segmenter.received)
+        return self._timeline.seconds(self._segmenter.received)
 
     @property
     def resume_sample(self) -> int:
         """Audio before this sample is in a final already, or held no words."""
-        return self._stream_sample(self._segmenter.kept_from)
+        return self._delivered[0] if self.error else self._timeline.sample(self._segmenter.kept_from)
 
     @property
     def resume_state(self) -> str:
         """What a session that resumes at `resume_sample` should be given. It can hold voice prints."""
-        return self._state(self._segmenter.recent)
+        return self._delivered[1] if self.error else self._state(self._segmenter.recent)
+
+    def _resume_point(self) -> tuple[int, str]:
+        return self.resume_sample, self.resume_state
 
     def _state(self, languages: Recent) -> str:
         voices = self._diarizer.saved() if self._diarizer else ()
@@ -115,7 +120,12 @@ class Session:
     def finish(self) -> list[Event]:
         """End the stream."""
         self.push_end()
-        return self._drain()
+        before, events = self._resume_point(), self._drain()
+        if self.error is not None:
+            # No later call could raise it, so these events are given up, and a resumed stream has them again.
+            self._delivered = before
+            raise self.error
+        return events
 
     def push(self, samples: ArrayLike) -> None:
         self._inlet.put(samples)
@@ -159,7 +169,8 @@ class Session:
         events: list[Event] = []
         while self.ready:
             events += self._advance(self)
-        if self.error is not None:
+        # Finals that were finished before a failure are handed over, and the next call raises it.
+        if self.error is not None and not any(isinstance(event, Final) for event in events):
             raise self.error
         return events
 
@@ -167,6 +178,7 @@ class Session:
 
     def draft(self, max_audio_s: float | None) -> Task[list[Closed]]:
         """Take queued audio through detection and drafting, and return the segments that it closed."""
+        self._delivered = self._resume_point()
         samples, signal = self._inlet.take(min(self.step_s, max_audio_s or self.step_s))
         yield from self._segmenter.hear(samples)
         if signal is not None:
@@ -182,23 +194,25 @@ class Session:
             yield from segment.update_partial(heard, thorough=thorough)
             if self._diarizer and thorough and segment.shows_partials:
                 spans, language = segment.words_so_far()[0], segment.shown_language
-                words = self._words(spans, segment.clock, segment.start, self._segmenter.received)
-                yield from self._diarizer.guess(words, language, heard, self._seconds(segment.start))
+                words = self._timeline.words(spans, segment.clock, segment.start, self._segmenter.received)
+                yield from self._diarizer.guess(words, language, heard, self._timeline.seconds(segment.start))
 
     def read(self, closed: Closed) -> Task[tuple[Reading, Heard | None] | None]:
         """A closed segment's words and, with `diarize`, their voice prints."""
         reading = yield from closed.reading
         if reading is None or self._diarizer is None:
             return None if reading is None else (reading, None)
-        clock, start = reading.clock or self._family.clock, self._seconds(closed.start)
-        words = self._words(reading.hypotheses[0], clock, closed.start, closed.end)
+        clock, start = reading.clock or self._family.clock, self._timeline.seconds(closed.start)
+        words = self._timeline.words(reading.hypotheses[0], clock, closed.start, closed.end)
         language = reading.language or Language()
         return reading, (yield from self._diarizer.hear(words, language, closed.samples, start))
 
     def finals(self, closed: Closed, reading: Reading, heard: Heard | None) -> list[Final]:
         clock = reading.clock or self._family.clock
-        best, *others = (self._words(spans, clock, closed.start, closed.end) for spans in reading.hypotheses)
-        resume = self._stream_sample(closed.end)
+        best, *others = (
+            self._timeline.words(spans, clock, closed.start, closed.end) for spans in reading.hypotheses
+        )
+        resume = self._timeline.sample(closed.end)
         alternatives = tuple(map(Alternative, others))
         final = Final(
             self._index,
@@ -215,6 +229,7 @@ class Session:
         self._index += len(finals)
         self._shown = ([], 0)
         state = self._state(closed.recent)
+        self._delivered = resume, state
         return [replace(final, resume_state=state) for final in finals]
 
     def with_turns(self, events: list[Event]) -> list[Event]:
@@ -222,7 +237,9 @@ class Session:
         if not isinstance(self._segmenter, TurnSegmenter):
             return events
         finals = [event for event in events if isinstance(event, Final)]
-        return cast(list[Event], [*self._segmenter.marks.among(finals, self._seconds, self._stream_sample)])
+        return cast(
+            list[Event], [*self._segmenter.marks.among(finals, self._timeline.seconds, self._timeline.sample)]
+        )
 
     def partial(self) -> list[Partial]:
         """The open segment's words, if they have changed."""
@@ -231,31 +248,10 @@ class Session:
         if current == self._shown:
             return []
         self._shown = current
-        words = self._words(spans, segment.clock, segment.start, self._segmenter.received) if segment else ()
+        words = (
+            self._timeline.words(spans, segment.clock, segment.start, self._segmenter.received)
+            if segment
+            else ()
+        )
         words = self._diarizer.guessed(words) if self._diarizer else words
         return [Partial(self._index, words, corrected, self.position_s)]
-
-    def _words(self, spans: Sequence[Span], clock: Clock, start: int, end: int) -> tuple[Word, ...]:
-        """Words timed in the stream. They never overlap, or leave their segment."""
-        before, after = (round(margin * clock.sample_rate) for margin in clock.word_margins_s)
-        edges = [
-            [start + s.start * clock.frame_samples - before, start + s.end * clock.frame_samples + after]
-            for s in spans
-        ]
-        for earlier, later in pairwise(edges):
-            if earlier[1] > later[0]:
-                earlier[1] = later[0] = (earlier[1] + later[0]) // 2
-        words, floor = [], start
-        for span, (first, last) in zip(spans, edges, strict=True):
-            first = min(max(first, floor), end)
-            floor = min(max(last, first), end)
-            words.append(
-                Word(span.text, self._seconds(first), self._seconds(floor), round(span.confidence, 3))
-            )
-        return tuple(words)
-
-    def _stream_sample(self, position: int) -> int:
-        return self._start_sample + round(position * self.sample_rate / self._family.clock.sample_rate)
-
-    def _seconds(self, position: int) -> float:
-        return round(self._start_sample / self.sample_rate + position / self._family.clock.sample_rate, 3)

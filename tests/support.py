@@ -10,6 +10,7 @@ import soundfile
 import soxr
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+WAV2VEC2 = "facebook/wav2vec2-base-960h"
 
 
 def unavailable(reason):

@@ -1,8 +1,10 @@
 """Seeded property tests of the parts that need no model."""
 
+import errno
 import itertools
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from types import SimpleNamespace
 
@@ -10,7 +12,7 @@ import numpy as np
 import pytest
 import torch
 
-from draftline import AudioError, OptionError, Options
+from draftline import AudioError, ModelError, OptionError, Options
 from draftline.streaming.decoders.alignment import Aligner
 from draftline.streaming.decoders.draft import Draft
 from draftline.streaming.decoders.hotwords.trie import Node, PhraseTrie
@@ -77,7 +79,7 @@ def test_alignment_finds_the_best_of_all_paths(seed):
     for labels, expected in best.items():
         place = aligner.extend(aligner.start, labels)
         path = [0] * 6
-        for label, (start, end) in zip(labels, aligner.frames(place), strict=True):
+        for label, (_, start, end) in zip(labels, aligner.steps(place), strict=True):
             path[start:end] = [label] * (end - start)
         assert collapse(path) == labels
         assert (place.final_regret, regret(path)) == pytest.approx((expected, expected), abs=1e-6)
@@ -287,3 +289,53 @@ def test_a_derived_file_is_built_once_and_again_when_stale_or_deleted(tmp_path, 
     assert not first.exists()
     derive().unlink()
     assert derive().read_text() == "three"
+
+
+def test_a_derived_file_follows_the_configs_and_is_rebuilt_when_damaged(tmp_path, monkeypatch):
+    monkeypatch.setenv("DRAFTLINE_CACHE", str(tmp_path / "cache"))
+    source, config = tmp_path / "weights", tmp_path / "generation_config.json"
+    source.write_text("weights")
+
+    def derive():
+        return cache.derived(source, "graph", lambda to: to.write_text(config.read_text()))
+
+    for suppressed in ("[1]", "[2]"):
+        config.write_text(suppressed)
+        assert derive().read_text() == suppressed
+    for damage in ("[3]", ""):
+        derive().write_text(damage)
+        assert derive().read_text() == "[2]"
+
+
+def test_a_full_cache_folder_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("DRAFTLINE_CACHE", str(tmp_path / "cache"))
+    (tmp_path / "weights").touch()
+
+    def build(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with pytest.raises(ModelError, match=r"cache folder .*No space left.*DRAFTLINE_CACHE"):
+        cache.derived(tmp_path / "weights", "graph", build)
+
+
+def test_work_is_not_split_and_the_programs_torch_keeps_its_threads():
+    def in_a_new_thread():
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(torch.get_num_threads).result()
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        assert Team(2).run(lambda: spread(lambda _: torch.get_num_threads(), range(4))) == [1] * 4
+        assert Team(2).run(in_a_new_thread) == 3
+        assert (torch.get_num_threads(), in_a_new_thread()) == (3, 3)
+    finally:
+        torch.set_num_threads(before)
+
+
+def test_tuning_is_reached_by_dotted_keys_and_only_what_a_decoder_reads_is_shown():
+    options = Options().updated({"ssd.candidates": 3, "decoder": "attention"})
+    assert (options.ssd.candidates, options.in_force()["ssd.candidates"]) == (3, 3)
+    assert not {"ctc_weight", "sasd.memory"} & options.in_force().keys()
+    with pytest.raises(OptionError, match=r"ssd\.candidates must be a whole number from 1 to 256"):
+        options.updated({"ssd.candidates": 0})

@@ -12,12 +12,13 @@ from draftline import ModelError, Options, Recognizer
 from draftline.streaming.decoders.draft import Draft
 from draftline.streaming.models.family import Audio, Chunk
 from draftline.streaming.models.loading import load_family
-from draftline.streaming.models.pairing import DEFAULT_DRAFTER, DEFAULT_VERIFIER
+from draftline.streaming.models.pairing import DEFAULT_VERIFIER
 from draftline.streaming.models.wav2vec2.drafter import Wav2Vec2
 from draftline.streaming.runtime.nn.attention import KVCache
 from draftline.streaming.runtime.nn.branches import Branch, Extension
 from draftline.streaming.runtime.nn.runtime import Runtime
 from tests.library.speech import SENTENCES, errors, recognise, sentence, text
+from tests.support import WAV2VEC2, manifest, read_audio
 
 
 @pytest.fixture(autouse=True)
@@ -28,7 +29,12 @@ def no_gradients():
 
 @pytest.fixture(scope="module")
 def wav2vec2():
-    return transformers.Wav2Vec2ForCTC.from_pretrained(DEFAULT_DRAFTER).eval()
+    return transformers.Wav2Vec2ForCTC.from_pretrained(WAV2VEC2).eval()
+
+
+@pytest.fixture(scope="module")
+def reference():
+    return Recognizer.load(drafter=WAV2VEC2, precision="float32")
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +102,10 @@ def test_another_drafter_lets_whisper_write_its_language(tmp_path):
     assert "<|ru|>" in verifier.tokenizer.decode(list(verifier.prompt(context)), skip_special_tokens=False)
     tokens = russian.family.bridge.phrase_tokens("Привет")
     assert "".join(letters[label] for t in tokens for label in russian.family.bridge.labels(t)) == "привет"
-    assert set(text(recognise(russian, sentence(0), decoder="greedy"))) & set(letters)
+    # The drafter's weights are random, so the words are Whisper's own.
+    spoken = read_audio(manifest("languages/ru")[0]["audio"])
+    written = text(recognise(russian, spoken, ctc_weight=0)).lower()
+    assert sum(letter in letters for letter in written) > 0.6 * len(written) > 6
 
 
 def uncached(model, samples, ends, lookahead, left):
@@ -175,13 +184,13 @@ def letters(log_probs):
     return [label for label in log_probs.argmax(1).unique_consecutive().tolist() if label]
 
 
-def test_the_tuned_drafter_spells_nearly_as_float32_does(recognizer, reference):
-    tuned, exact = (whole(each.family.drafter, sentence(1)) for each in (recognizer, reference))
+def test_the_tuned_drafter_spells_nearly_as_float32_does(letter_pair, reference):
+    tuned, exact = (whole(each.family.drafter, sentence(1)) for each in (letter_pair, reference))
     assert Levenshtein.distance(letters(tuned), letters(exact)) <= 2
 
 
 def test_the_path_without_bfloat16_or_vnni_spells_nearly_as_float32_does(reference):
-    plain = Wav2Vec2(DEFAULT_DRAFTER, Runtime(torch.device("cpu"), torch.float32, torch.float32, 63))
+    plain = Wav2Vec2(WAV2VEC2, Runtime(torch.device("cpu"), torch.float32, torch.float32, 63))
     tuned, exact = (whole(drafter, sentence(1)) for drafter in (plain, reference.family.drafter))
     assert Levenshtein.distance(letters(tuned), letters(exact)) <= 2
 

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from draftline import AudioError, Engine, ModelError, OptionError, Partial, Recognizer
+from draftline.streaming.decoders.ssd.search import SsdSearch
 from draftline.streaming.decoders.ssd.speculation import Speculation
 from tests.library.speech import (
     RATE,
@@ -25,7 +26,7 @@ from tests.library.speech import (
     stream,
     text,
 )
-from tests.support import read_audio
+from tests.support import WAV2VEC2, read_audio
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +96,31 @@ def test_a_failure_ends_only_its_own_session(recognizer):
     assert text(events) == SENTENCES[2]
 
 
-def test_strict_speculation_returns_the_decoders_own_greedy_text(reference):
+@pytest.mark.parametrize("call", ["feed", "finish"])
+def test_a_failure_loses_no_final_that_was_finished_before_it(recognizer, live, monkeypatch, call):
+    finish, samples = SsdSearch.finish, read_audio(SAMPLE)
+
+    def fail_on_the_third_sentence(self, draft, heard):
+        reading = yield from finish(self, draft, heard)
+        return 1 / 0 if reading.hypotheses[0][0].text == "Could" else reading
+
+    session, handed = recognizer.session(partials=False), []
+    with monkeypatch.context() as patch:
+        patch.setattr(SsdSearch, "finish", fail_on_the_third_sentence)
+        if call == "feed":
+            handed = session.feed(samples)
+            assert handed == finals(live)[:2]
+        else:
+            session.push(samples)
+        with pytest.raises(ZeroDivisionError):
+            session.finish()
+    point = {"start_sample": session.resume_sample, "resume_state": session.resume_state}
+    rest = recognise(recognizer, samples[session.resume_sample :], first_index=len(handed), **point)
+    assert text(handed + rest) == text(live)
+
+
+def test_strict_speculation_returns_the_decoders_own_greedy_text():
+    reference = Recognizer.load(drafter=WAV2VEC2, precision="float32")
     strict = {"gate_entropy": 0, "accept_probability": 1, "ctc_weight": 0, "beam": 1, "chunk_frames": -1}
     passes = {"attention": 0, "ssd": 0}
     for _, samples in short_clips("read-other", 3, longest_s=4):
@@ -107,7 +132,9 @@ def test_strict_speculation_returns_the_decoders_own_greedy_text(reference):
     assert passes["ssd"] < passes["attention"]
 
 
-def test_looking_ahead_saves_passes_and_changes_no_text(reference, monkeypatch):
+def test_looking_ahead_saves_passes_and_changes_no_text(monkeypatch):
+    reference = Recognizer.load(drafter=WAV2VEC2, precision="float32")
+
     def read():
         clips = short_clips("read-other", 3, longest_s=5)
         said = [final for _, samples in clips for final in recognise(reference, samples, chunk_frames=-1)]
@@ -127,10 +154,10 @@ def test_relaxed_acceptance_keeps_case_and_punctuation(recognizer):
     assert text(recognise(recognizer, sentence(2), accept_probability=0.001, chunk_frames=-1)) == SENTENCES[2]
 
 
-def test_the_verifier_mends_the_draft_on_real_microphones(recognizer):
+def test_the_verifier_mends_a_weak_draft_on_real_microphones(letter_pair):
     clips = short_clips("crowd", 12)
     greedy, verified = (
-        sum(errors(said, recognise(recognizer, samples, decoder=name)) for said, samples in clips)
+        sum(errors(said, recognise(letter_pair, samples, decoder=name)) for said, samples in clips)
         for name in ("greedy", "ssd")
     )
     assert verified < 0.7 * greedy

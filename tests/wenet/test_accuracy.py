@@ -47,7 +47,11 @@ def test_baselines_give_wenets_text(decoder, mode, key, chunk_frames):
 
 def test_the_default_is_sasd_on_every_chunk_and_beats_rescoring(tuned):
     assert (tuned.resolve().decoder, tuned.resolve().chunk_frames) == ("sasd", 16)
-    assert error_rate(utterances(), transcribe(tuned, utterances())) <= 2.0
+    sasd, rescore = (
+        error_rate(utterances(), transcribe(tuned, utterances(), decoder=d)) for d in ("sasd", "rescore")
+    )
+    assert sasd <= 2.0
+    assert sasd < rescore
 
 
 def test_ssd_improves_on_the_draft(tuned):

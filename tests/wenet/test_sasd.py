@@ -67,11 +67,8 @@ def test_the_length_and_the_confident_tokens_are_the_drafts(seed, changes):
 
 @seeds
 def test_with_nothing_doubtful_the_verifier_is_never_called(seed):
-    class Absent:
-        pass
-
     chunks = chunked(random_peaks(seed, doubtful=0), seed)
-    reading, draft = search(chunks, replace(family(), verifier=Absent()))
+    reading, draft = search(chunks, replace(family(), verifier=object()))
     assert text(reading.hypotheses[0]) == written([token.label for token in draft.tokens])
     assert reading.stats.passes == 0
 

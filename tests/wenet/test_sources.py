@@ -68,8 +68,8 @@ def load(model=None, **settings):
 
 def test_chinese_downloads_wenetspeech_once(host):
     assert load(language="zh").family.name == "wenet/wenetspeech"
-    options = load("wenet/wenetspeech").resolve(decoder="rescore")
-    assert (options.ctc_weight, options.reverse_weight) == (0.5, 0.3)
+    rescoring = load("wenet/wenetspeech").family.decoders["rescore"]
+    assert (rescoring["ctc_weight"], rescoring["reverse_weight"]) == (0.5, 0.3)
     assert host.requests == ["/tree", "/file?token=1"]
 
 

@@ -56,7 +56,8 @@ class Beam:
 
     def prompt(self) -> Task[tuple[int, ...]]:
         if self._unheard is not None:
-            audio, self._unheard = replace(self._unheard, context=self.context or self._unheard.context), None
+            audio = self._unheard if self.context is None else replace(self._unheard, context=self.context)
+            self._unheard = None
             self.context = yield from ask(self._verifier.listen, audio)
         return tuple(self._verifier.prompt(self.context))
 

@@ -1,0 +1,153 @@
+"""Parakeet against `transformers`, and its live chunks against an uncached reference."""
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from rapidfuzz.distance import Levenshtein
+
+from draftline import ModelError, Options, Partial
+from draftline.streaming.decoders.draft import Draft
+from draftline.streaming.models.family import Chunk
+from draftline.streaming.models.pairing import DEFAULT_DRAFTER
+from draftline.streaming.models.parakeet.drafter import Parakeet, seam
+from draftline.streaming.models.parakeet.features import PEAK, LogMel
+from draftline.streaming.runtime.nn.runtime import Runtime
+from tests.library.speech import RATE, SAMPLE, SENTENCES, errors, finals, sentence, short_clips
+from tests.support import read_audio
+
+LIVE = Options(lookahead_frames=16, left_frames=32)
+
+
+@pytest.fixture(autouse=True)
+def no_gradients():
+    with torch.inference_mode():
+        yield
+
+
+def whole(drafter, samples):
+    return drafter.encode([Chunk(drafter.start(Options()), samples, True)])[0].log_probs
+
+
+def theirs(model, samples):
+    samples = samples - samples.mean()
+    features = transformers.ParakeetFeatureExtractor()(
+        samples * (PEAK / np.abs(samples).max()), sampling_rate=RATE, return_tensors="pt"
+    )
+    return model(**features).logits[0, : -(-(len(samples) // 160) // 8)].log_softmax(-1)
+
+
+def labels(log_probs):
+    return [label for label in log_probs.argmax(1).unique_consecutive().tolist() if label != 1024]
+
+
+def live(drafter, samples, options=LIVE, step=1):
+    """The draft of a pass at every `step`th part of a chunk."""
+    state, draft = drafter.start(options), Draft(drafter.blank, 0.08)
+    size = drafter.samples_needed(1, options) // step
+    for start in range(0, len(samples), size):
+        last = start + size >= len(samples)
+        draft.append(drafter.encode([Chunk(state, samples[start : start + size], last)])[0])
+    return torch.from_numpy(draft.log_probs)
+
+
+def save_small(folder, **changes):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
+    encoder = {**sizes, "subsampling_conv_channels": 8, "initializer_range": 0.2, **changes}
+    with torch.inference_mode(False):
+        config = transformers.ParakeetCTCConfig(vocab_size=40, pad_token_id=39, encoder_config=encoder)
+        model = transformers.ParakeetForCTC(config).eval()
+        model.save_pretrained(folder)
+    transformers.ParakeetFeatureExtractor().save_pretrained(folder)
+    return model
+
+
+@pytest.fixture(autouse=True)
+def own_cache_for_own_models(request, monkeypatch):
+    if "tmp_path" in request.fixturenames:
+        monkeypatch.setenv("DRAFTLINE_CACHE", str(request.getfixturevalue("tmp_path") / "cache"))
+
+
+def test_the_published_weights_match_transformers(reference):
+    model = transformers.ParakeetForCTC.from_pretrained(DEFAULT_DRAFTER, dtype=torch.float32).eval()
+    ours = whole(reference.family.drafter, sentence(0))
+    torch.testing.assert_close(ours.exp(), theirs(model, sentence(0)).exp(), atol=2e-3, rtol=0)
+
+
+@pytest.mark.parametrize("samples", [400, 1281, 12_000, 13_439, 100_001])
+@pytest.mark.parametrize("biases", [True, False])
+def test_another_checkpoint_matches_transformers_at_any_length(tmp_path, samples, biases):
+    model = save_small(tmp_path, attention_bias=biases, convolution_bias=biases, scale_input=biases)
+    speech = read_audio(SAMPLE)[8000:][:samples]
+    expected = theirs(model, speech)
+    assert expected.std() > 0.1
+    ours = whole(Parakeet(str(tmp_path), Runtime.choose("float32")), speech)
+    torch.testing.assert_close(ours, expected, atol=2e-3, rtol=0)
+
+
+def test_an_architecture_that_would_be_misread_is_refused(tmp_path):
+    save_small(tmp_path, hidden_act="gelu")
+    with pytest.raises(ModelError, match="hidden_act must be silu"):
+        Parakeet(str(tmp_path), Runtime.choose("float32"))
+
+
+def test_cached_state_equals_encoding_it_again(tmp_path, monkeypatch):
+    """One layer's keys depend on no other frame, so under fixed features the last pass must equal the whole."""
+    save_small(tmp_path, num_hidden_layers=1, conv_kernel_size=1)
+    drafter, samples = Parakeet(str(tmp_path), Runtime.choose("float32")), read_audio(SAMPLE)[: 7 * RATE]
+    features = drafter._log_mel(torch.from_numpy(samples))
+    monkeypatch.setattr(LogMel, "__call__", lambda _, heard: features[: len(heard) // 160])
+    chunked, expected = live(drafter, samples, Options(lookahead_frames=4)), whole(drafter, samples)
+    torch.testing.assert_close(chunked[-8:], expected[-8:], atol=1e-4, rtol=0)
+    assert (chunked[:8] - expected[:8]).abs().max() > 1e-2
+
+
+def test_the_convolution_remembers_settled_frames(tmp_path, monkeypatch):
+    """With attention silenced, a frame depends only on those that its look-ahead covers."""
+    model = save_small(tmp_path)
+    for layer in model.encoder.layers:
+        layer.self_attn.o_proj.weight.data.zero_()
+    model.save_pretrained(tmp_path)
+    drafter, samples = Parakeet(str(tmp_path), Runtime.choose("float32")), read_audio(SAMPLE)[: 7 * RATE]
+    features = drafter._log_mel(torch.from_numpy(samples))
+    monkeypatch.setattr(LogMel, "__call__", lambda _, heard: features[: len(heard) // 160])
+    torch.testing.assert_close(live(drafter, samples, step=3), whole(drafter, samples), atol=1e-4, rtol=0)
+
+
+def test_a_seam_falls_between_two_blanks():
+    blank = torch.tensor([1, 1, 1, 0.01, 1, 1, 0.01, 0.6, 1, 1]).log()
+    assert [seam(blank, latest, 4) for latest in (9, 8, 7, 4)] == [9, 5, 5, 2]
+
+
+def test_no_token_is_doubled_or_lost_at_a_seam(recognizer):
+    drafter, samples = recognizer.family.drafter, read_audio(SAMPLE)
+    clips = [samples[shift : 9 * RATE] for shift in (0, 900, 2500)]
+    clips += [clip for _, clip in short_clips("read-clean", 3, longest_s=8)]
+    expected = [labels(whole(drafter, clip)) for clip in clips]
+    wrong = sum(
+        Levenshtein.distance(labels(live(drafter, c)), e) for c, e in zip(clips, expected, strict=True)
+    )
+    assert wrong <= 0.03 * sum(map(len, expected))
+
+
+def test_the_tuned_paths_draft_nearly_as_float32_does(recognizer, reference):
+    plain = Parakeet(DEFAULT_DRAFTER, Runtime(torch.device("cpu"), torch.float32, torch.float32, 63))
+    exact = labels(whole(reference.family.drafter, sentence(1)))
+    for drafter in (recognizer.family.drafter, plain):
+        assert Levenshtein.distance(labels(whole(drafter, sentence(1))), exact) <= 1
+
+
+def test_previews_are_shed_under_load_and_change_no_final(recognizer):
+    def run(thorough):
+        session, events = recognizer.session(), []
+        for block in np.array_split(sentence(1), 60):
+            session.push(block)
+            events += recognizer.engine.step([session], correct_partials=thorough).get(session, [])
+        return events + session.finish()
+
+    prompt, shed = run(True), run(False)
+    counts = [sum(isinstance(event, Partial) for event in events) for events in (prompt, shed)]
+    assert counts[0] >= 2 * counts[1] >= 4
+    assert finals(prompt) == finals(shed)
+    assert errors(SENTENCES[1], shed) == 0
