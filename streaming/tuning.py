@@ -72,10 +72,10 @@ class PartialTuning(Struct, frozen=True, kw_only=True):
 
 
 class UndraftedTuning(Struct, frozen=True, kw_only=True):
-    beam_margin_nats: Nats = 2.0
+    beam_margin_nats: Nats = 3.5
     """Hypotheses this far behind are dropped, so the beam opens only where there is doubt."""
     nbest_margin_nats: Nats = 15.0
-    merge_tokens: Count = 3
+    merge_tokens: Count = 1
     """Hypotheses that end in the same tokens have the same future, near enough."""
     missed_s: Seconds = 1.0
     """So much voice with no word in it is read again, by itself."""
@@ -90,15 +90,19 @@ class UndraftedTuning(Struct, frozen=True, kw_only=True):
 
 
 class DetectionTuning(Struct, frozen=True, kw_only=True):
-    new_language_nats: Nats = 4.0
-    """How much likelier than the stream's own a language must sound, if the stream has not been in it."""
-    return_nats: Nats = 2.0
-    """The same for English, or the drafter's language."""
-    enough_s: Seconds = 2.0
+    home_nats: Nats = 2.5
+    """How much likelier a language must sound to leave English, or the drafter's language, or to return."""
+    further_nats: Nats = 4.0
+    """The same for a new language in a stream that has left it: the verifier confuses foreign ones most."""
+    change_nats: Nats = 2.0
+    """A segment ends at a breath if each side sounds this much less like the other's language."""
+    phrase_s: Seconds = 0.8
+    """The least voice on each side."""
+    enough_s: Seconds = 1.5
     """Less voice than this counts for less."""
-    forgetting: Share = 0.5
+    forgetting: Share = 0.6
     """How much of the stream's past one sentence replaces."""
-    foreign_confidence: Annotated[float, Meta(ge=0, lt=1)] = 0.75
+    foreign_confidence: Annotated[float, Meta(ge=0, lt=1)] = 0.6
     """A draft less sure than this speaks against the drafter's language, and a surer one for it."""
     draft_nats: Nats = 3.0
-    """The most that it can count either way."""
+    """The most that it can count."""

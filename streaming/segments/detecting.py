@@ -12,7 +12,8 @@ from draftline.streaming.models.writer import Stretches
 from draftline.streaming.options import Options
 from draftline.streaming.resume import Recent
 from draftline.streaming.runtime.tasks import Task, ask, done
-from draftline.streaming.segments.language_choice import Chooser, Evidence
+from draftline.streaming.segments.endpointing import TAIL_S
+from draftline.streaming.segments.language_choice import Chooser, Evidence, phrases
 from draftline.streaming.segments.segment import Segment
 from draftline.streaming.segments.undrafted import UndraftedSegment
 
@@ -106,7 +107,14 @@ class DetectingSegment(Segment):
     def identify(self, samples: Samples) -> Task[int]:
         if not self.may_hold_speech(samples):
             return len(samples)
-        context, (evidence,) = yield from self._listen(samples, [(0, len(samples))])
+        least, lead_in = (
+            round(seconds * self._rate) for seconds in (self.options.detection.phrase_s, TAIL_S)
+        )
+        parts = phrases(self.activity.voiced, len(samples), least, lead_in)
+        stretches = [(0, len(samples)), *parts] if parts[1:] else parts
+        context, (evidence, *by_phrase) = yield from self._listen(samples, stretches)
+        if change := self._chooser.first_change(by_phrase):
+            return parts[change][0]
         confidence = None
         if self._family.drafter and self._chooser.draft_matters(evidence, self._before):
             draft = self.chunks.draft if self.chunks else (yield from self.whole_draft(samples))
