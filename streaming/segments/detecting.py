@@ -53,12 +53,19 @@ class DetectingSegment(Segment):
         self._turn_to(self._chooser.expected(recent))
 
     def _turn_to(self, code: str, heard: Any = None) -> None:
-        if self._family.drafter and code == self._family.language:
+        if self._is_drafted(code):
             self._stand_in = None
         elif not self._stand_in or self._stand_in.language.code != code:
-            self._stand_in = UndraftedSegment(self._alone, self.options, language_rules(code), self.start)
-            self._stand_in.activity = self.activity
+            self._stand_in = self._undrafted(code)
         (self._stand_in or self).heard = heard
+
+    def _is_drafted(self, code: str) -> bool:
+        return self._family.drafter is not None and code == self._family.language
+
+    def _undrafted(self, code: str) -> UndraftedSegment:
+        segment = UndraftedSegment(self._alone, self.options, language_rules(code), self.start)
+        segment.activity = self.activity
+        return segment
 
     def use(self, options: Options) -> None:
         super().use(options)
@@ -123,6 +130,16 @@ class DetectingSegment(Segment):
         self.recent = self._chooser.remember(evidence, self._before, code)
         self._turn_to(code, context)
         return len(samples)
+
+    def written_gap(self, samples: Samples, earliest: int) -> Task[int | None]:
+        # The stand-in may be a partial's, so it has no say.
+        start = max(0, min(earliest, len(samples) - round(_LOOKS_S[-1] * self._rate)))
+        _, (evidence,) = yield from self._listen(samples[start:], [(0, len(samples) - start)])
+        unbroken = evidence._replace(voiced_s=self._voiced_s(start, len(samples)))
+        code = self._chooser.choose(unbroken, self._before)
+        if self._is_drafted(code):
+            return None
+        return (yield from self._undrafted(code).written_gap(samples, earliest))
 
     def _listen(self, samples: Samples, stretches: list[tuple[int, int]]) -> Task[tuple[Any, list[Evidence]]]:
         """The verifier's context for `samples`, and what each stretch of them sounds like."""

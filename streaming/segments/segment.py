@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from draftline.streaming.segments.missed import redraft_missed
 from draftline.streaming.decoders.draft import Draft
 from draftline.streaming.decoders.hotwords.respelling import respell
 from draftline.streaming.decoders.registry import new_search
@@ -16,6 +15,7 @@ from draftline.streaming.resume import Recent
 from draftline.streaming.runtime.tasks import Task, done
 from draftline.streaming.segments.drafting import Drafting, draft_whole
 from draftline.streaming.segments.endpointing import TAIL_S, Activity
+from draftline.streaming.segments.missed import redraft_missed
 from draftline.streaming.segments.wording import before_cut, with_numbers
 
 # Draft tokens this sure hold a segment open where the voice detector has lost a distant speaker.
@@ -114,6 +114,10 @@ class Segment:
     def identify(self, samples: Samples) -> Task[int]:
         """Choose the language to read `samples` in. Fewer are returned if it changes after that many."""
         return done(len(samples))
+
+    def written_gap(self, samples: Samples, earliest: int) -> Task[int | None]:
+        """A sample from `earliest` on that is between two words, or None where the draft can tell."""
+        return done(None)
 
     def read(self, samples: Samples) -> Task[Reading | None]:
         """The words of a segment that ends with `samples`, or None if there is no evidence of speech."""

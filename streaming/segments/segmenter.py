@@ -166,8 +166,10 @@ class Segmenter:
         # The draft waits for its batch. A short one is made now only where the level cannot tell.
         earliest = len(heard) - within * hop
         quiet, silent = endpointing.quietest(heard[earliest:], self._rate)
-        if silent or not self._family.drafter:
+        if silent:
             return segment.start + earliest + quiet
+        if (gap := (yield from segment.written_gap(heard, earliest))) is not None:
+            return segment.start + gap
         within = min(within, round(_PROBE_S * self._rate / hop))
         first = min(earliest + max(0, quiet - within * hop // 2), len(heard) - within * hop)
         probed = heard[first : first + within * hop]
@@ -180,8 +182,8 @@ class Segmenter:
         length = end - segment.start
         if reason == "length":
             segment.activity.cut = length
-            # What follows tells a sentence's end from a cut. It takes a draft's word times to part the two.
-            end += round(_PAST_CUT_S * self._rate) if self._family.drafter and not segment.chunks else 0
+            # What follows tells a sentence's end from a cut. A translation has no times to part the two by.
+            end += 0 if segment.chunks or self.options.translate else round(_PAST_CUT_S * self._rate)
             end = min(end, self.position)
         samples = self.heard(segment, end).copy()
         while (fewer := (yield from segment.identify(samples))) < len(samples):

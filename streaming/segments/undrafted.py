@@ -6,8 +6,14 @@ from draftline.streaming.decoders.search import Span
 from draftline.streaming.decoders.undrafted.search import UndraftedSearch
 from draftline.streaming.models.family import Samples
 from draftline.streaming.runtime.tasks import Task
-from draftline.streaming.segments.endpointing import TAIL_S
+from draftline.streaming.segments.endpointing import TAIL_S, quietest
 from draftline.streaming.segments.segment import Segment
+
+_PROBE_S = 4.0
+_PROBE_OPTIONS = {"beam": 1, "nbest": 1, "hotwords": (), "translate": False}
+# Words are timed about this well.
+_SLACK_S = 0.04
+_STEP_S = 0.01
 
 
 class UndraftedSegment(Segment):
@@ -33,6 +39,23 @@ class UndraftedSegment(Segment):
             draft = self._no_draft()
             draft.heard, self.heard = self.heard, None
             yield from self.search.correct(draft, samples)
+
+    def written_gap(self, samples: Samples, earliest: int) -> Task[int | None]:
+        """The quietest of the places where a word starts. The level alone often cuts at a consonant."""
+        clock = self._family.clock
+        first = max(0, len(samples) - round(_PROBE_S * clock.sample_rate))
+        search = UndraftedSearch(self._family, self.options.updated(_PROBE_OPTIONS), self.language)
+        words = (yield from search.finish(self._no_draft(), samples[first:])).hypotheses[0]
+        slack, step = round(_SLACK_S * clock.sample_rate), round(_STEP_S * clock.sample_rate)
+        # The first word and the last may be cut short.
+        starts = [first + word.start * clock.frame_samples for word in words[1:]]
+        starts = starts[:-1] if starts[1:] and starts[-2] - slack >= earliest else starts
+        near = [at for start in starts for at in range(start - slack, start + slack + 1, step)]
+        return min(
+            (at for at in near if earliest <= at <= len(samples) - step),
+            key=lambda at: float(samples[at - step : at + step].var()),
+            default=earliest + quietest(samples[earliest:], clock.sample_rate)[0],
+        )
 
     def words_so_far(self) -> tuple[Sequence[Span], int]:
         corrected, _ = self.search.corrected()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from draftline.streaming.runtime.tasks import Task, ask
 
 _SPARE_TOKENS = 8
 _REREADINGS = 4
+_DIGIT_S = 0.5
 
 
 class _Written(NamedTuple):
@@ -68,19 +70,22 @@ class UndraftedSearch(GreedySearch):
                 best, *others = (_inserted(found, words) for words in (best, *others))
         self._corrected, self.tentative = best, ()
         language = ENGLISH if self._translates else self.language
-        return Reading([best, *others], stats, written.no_speech, language, self.family.clock)
+        return Reading([best, *others], stats, written.no_speech, language, clock=self.family.clock)
 
     def _missed(self, words: list[Span], voiced: list[tuple[int, int]]) -> list[tuple[int, int]]:
         """The stretches between words that have much voice in them: Whisper skips and stops early."""
         if not words or not voiced:
             return []
         least = self.options.undrafted.missed_s / self._frame_s
-        edges = [0, *(edge for word in words for edge in (word.start, word.end)), voiced[-1][1]]
-        return [
-            (start, end)
-            for start, end in zip(edges[::2], edges[1::2], strict=True)
-            if end - start >= least and sum(max(0, min(end, b) - max(start, a)) for a, b in voiced) >= least
-        ]
+        edges = [Span("", 0, 0, 0), *words, Span("", voiced[-1][1], 0, 0)]
+        missed = []
+        for before, after in pairwise(edges):
+            voice = sum(max(0, min(after.start, end) - max(before.end, start)) for start, end in voiced)
+            # The decoder listens to only a part of what a numeral stands for.
+            digits = sum(map(str.isdigit, before.text + after.text))
+            if voice >= least + digits * _DIGIT_S / self._frame_s:
+                missed.append((before.end, after.start))
+        return missed
 
     def _is_speech(self, written: _Written) -> bool:
         words, tuning = written.hypotheses[0], self.options.undrafted

@@ -20,6 +20,9 @@ from draftline.streaming.runtime.tasks import Task, ask
 
 Row = NDArray[np.float32]
 
+# By the plain mean, a stock phrase with one unlikely token would beat the lone word that was said.
+_LENGTH_OFFSET = 12
+
 
 @dataclass(slots=True)
 class Text:
@@ -147,4 +150,4 @@ class Writing:
 
 
 def _mean_score(text: Text) -> float:
-    return text.score / (len(text.tokens) + 1)
+    return text.score / (len(text.tokens) + _LENGTH_OFFSET)

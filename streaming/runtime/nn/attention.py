@@ -14,7 +14,7 @@ from draftline.streaming.runtime.threads import spread
 
 # oneDNN compiles and keeps a 0.7 MB kernel for each new bfloat16 shape, so those products use few shapes.
 _KEY_STEP = 64
-_QUERY_STEP = 16
+_QUERY_STEP, _FEW_QUERIES = 16, 4
 _QUERY_TILE = 64
 
 
@@ -77,7 +77,8 @@ class KVCache:
         mask[start - low : end - low] = 0 if bias is None else bias
 
         def attend(tile: Tensor) -> Tensor:
-            padded = keys.new_zeros(self.heads, _round_up(tile.shape[1], _QUERY_STEP), size)
+            step = _FEW_QUERIES if rows <= _FEW_QUERIES else _QUERY_STEP
+            padded = keys.new_zeros(self.heads, _round_up(tile.shape[1], step), size)
             padded[:, : tile.shape[1]] = tile
             logits = torch.baddbmm(mask, padded, keys, alpha=size**-0.5)
             return torch.bmm(logits.softmax(-1), values).transpose(0, 1)
