@@ -15,6 +15,7 @@ from draftline.streaming.languages import language_codes
 from draftline.streaming.tuning import (
     AlignmentTuning,
     DetectionTuning,
+    HotwordTuning,
     PartialTuning,
     SasdTuning,
     SsdTuning,
@@ -34,7 +35,7 @@ MAX_NAME_CHARACTERS = 64
 
 _SEARCHES = ("sasd", "ssd", "rescore", "attention")
 _READ_ONLY_BY = {
-    **dict.fromkeys(("beam", "nbest", "hotwords", "hotword_boost", "alignment"), _SEARCHES),
+    **dict.fromkeys(("beam", "nbest", "hotwords", "hotword_boost", "hotword", "alignment"), _SEARCHES),
     **dict.fromkeys(("translate", "undrafted", "detection"), ("sasd", "ssd", "attention")),
     **dict.fromkeys(("correction_interval_ms", "partial"), ("sasd", "ssd", "attention")),
     **dict.fromkeys(("confidence_threshold", "settle_frames", "sasd"), ("sasd",)),
@@ -114,6 +115,7 @@ class Options(Struct, frozen=True, kw_only=True):
     alignment: AlignmentTuning = AlignmentTuning()
     ssd: SsdTuning = SsdTuning()
     sasd: SasdTuning = SasdTuning()
+    hotword: HotwordTuning = HotwordTuning()
     partial: PartialTuning = PartialTuning()
     undrafted: UndraftedTuning = UndraftedTuning()
     detection: DetectionTuning = DetectionTuning()

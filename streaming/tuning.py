@@ -62,6 +62,22 @@ class SasdTuning(Struct, frozen=True, kw_only=True):
     """How many words one pass reads ahead for their case and punctuation."""
 
 
+class HotwordTuning(Struct, frozen=True, kw_only=True):
+    prompt_likeness: Share = 0.8
+    """The verifier is told of the hotwords whose letters are this like some words of the draft."""
+    prompted: Count = 10
+    likeness: Share = 0.7
+    """Words that sound this like a hotword may be a near miss of it."""
+    margin_nats: Nats = 2.5
+    """The hotword takes their place if it fits the drafter's frames no worse than by this."""
+    sure_confidence: Annotated[float, Meta(gt=0, le=1)] = 0.6
+    """Below this, words are in doubt, and wholly so at 0."""
+    doubt_nats: Nats = 8.0
+    """How much wider the margin is for words that are wholly in doubt."""
+    hint_likeness: Share = 0.9
+    """Words in doubt that sound this like a hint need no other evidence."""
+
+
 class PartialTuning(Struct, frozen=True, kw_only=True):
     edge_s: Seconds = 0.2
     """A word this near the end of a partial's audio may be cut short, and stays draft."""

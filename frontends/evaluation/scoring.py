@@ -10,7 +10,7 @@ from typing import Literal
 from rapidfuzz.distance import Levenshtein
 
 from draftline.frontends.evaluation.written_forms import as_said_in, in_words
-from draftline.streaming.text import join_words
+from draftline.streaming.text import RUNS_ON, is_unspaced
 
 Metric = Literal["wer", "cer"]
 
@@ -49,14 +49,14 @@ def count_errors(
 
 def units(text: str, metric: Metric = "wer", language: str | None = "en") -> list[str]:
     """The normalised words or characters that are compared. An unknown language is taken for English."""
-    words = _normalizer(_is_english(metric, language))(text).split()
+    words = _normalizer(_is_english(metric, language))(text.replace(RUNS_ON, "")).split()
     return words if metric == "wer" else list("".join(words))
 
 
 def choose_metric(references: Iterable[str]) -> Metric:
     """Characters where most of the text is in a script written without spaces, otherwise words."""
     letters = [letter for text in references for letter in text if letter.isalpha()]
-    unspaced = sum(join_words([letter, letter]) == 2 * letter for letter in letters)
+    unspaced = sum(map(is_unspaced, letters))
     return "cer" if 2 * unspaced > len(letters) else "wer"
 
 

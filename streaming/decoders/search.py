@@ -94,5 +94,15 @@ def spans(pieces: Sequence[str], tokens: Sequence[DraftToken]) -> list[Span]:
     return words
 
 
+def in_place_of(words: Sequence[Span], texts: Sequence[str]) -> list[Span]:
+    """Other words, which share the frames of `words` evenly and are as confident as the weakest of them."""
+    start, frames, count = words[0].start, words[-1].end - words[0].start, len(texts)
+    confidence = min(word.confidence for word in words)
+    return [
+        Span(text, start + frames * i // count, start + frames * (i + 1) // count, confidence)
+        for i, text in enumerate(texts)
+    ]
+
+
 def draft_spans(bridge: Bridge, tokens: Sequence[DraftToken]) -> list[Span]:
     return spans(bridge.label_pieces([token.label for token in tokens]), tokens)

@@ -6,6 +6,7 @@ from typing import Any
 
 from draftline.streaming.decoders.draft import Draft
 from draftline.streaming.decoders.hotwords.respelling import respell
+from draftline.streaming.decoders.hotwords.spotting import spot
 from draftline.streaming.decoders.registry import new_search
 from draftline.streaming.decoders.search import Reading, Span, draft_spans
 from draftline.streaming.languages import Language
@@ -155,7 +156,7 @@ class Segment:
         reading = replace(reading, language=reading.language or self.language, drafted=bool(draft.tokens))
         if not self.activity.supports(reading):
             return None
-        hypotheses = [self._worded(words, reading) for words in reading.hypotheses]
+        hypotheses = [self._worded(words, reading, draft) for words in reading.hypotheses]
         clock = reading.timing.clock if reading.timing else reading.clock
         return (
             replace(reading, hypotheses=list(filter(None, hypotheses)), clock=clock)
@@ -163,12 +164,15 @@ class Segment:
             else None
         )
 
-    def _worded(self, words: Sequence[Span], reading: Reading) -> Sequence[Span]:
+    def _worded(self, words: Sequence[Span], reading: Reading, draft: Draft) -> Sequence[Span]:
         family, options, timing = self._family, self.options, reading.timing
         if self.activity.cut is not None:
             timed, clock = (timing.apply(words), timing.clock) if timing else (words, family.clock)
             words = before_cut(words, timed, self.activity.cut / clock.frame_samples)
-        words = with_numbers(words, reading.suggested, family, options, reading.language or self.language)
+        language = reading.language or self.language
+        words = with_numbers(words, reading.suggested, family, options, language)
+        if language.code == "en":
+            words = spot(words, draft, family.bridge, options)
         words = respell(words, options.hotwords, family.bridge)
         return timing.apply(words) if timing else words
 

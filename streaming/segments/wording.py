@@ -1,12 +1,9 @@
 """From the words that a search found to those that are shown."""
 
 from collections.abc import Sequence
-from itertools import pairwise
-
-import numpy as np
 
 from draftline.streaming.decoders.numbers import spoken, write_numbers
-from draftline.streaming.decoders.search import Span
+from draftline.streaming.decoders.search import Span, in_place_of
 from draftline.streaming.decoders.ssd.stretches import NUMERAL, closing_marks
 from draftline.streaming.languages import Language
 from draftline.streaming.models.family import Family
@@ -38,5 +35,4 @@ def _spelled_out(word: Span) -> list[Span]:
     """A numeral as it was most likely said. Its words share its frames."""
     ways = spoken(word.text) if NUMERAL.search(word.text) else []
     texts = (ways[0] + closing_marks(word.text)).split() if ways else [word.text]
-    edges = np.linspace(word.start, word.end, len(texts) + 1).round().astype(int).tolist()
-    return [Span(text, *frames, word.confidence) for text, frames in zip(texts, pairwise(edges), strict=True)]
+    return in_place_of([word], texts)

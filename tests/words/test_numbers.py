@@ -153,26 +153,6 @@ def test_a_suggestion_counts_only_where_it_was_said():
     assert [word.text for word in words] == ["one", "of", "them", "is", "number", "1"]
 
 
-@pytest.mark.parametrize(
-    ("said", "suggested", "expected"),
-    table("""
-        Flight to? forty seven. | Flight 247. | Flight 247.
-        Flight to forty seven. | Flight 247. | Flight to 47.
-        up to? forty seven | up to 247 | up to 47
-        Eighten? seventy two, eight hundred? sixty five | 1872, 1865 | 1872, 1865
-        eight hundred sixty five | 1865 | 865
-        five five five or? one double nine | 555-0199 | 555-0199
-        fifty? two dollars | $15.02 | $52
-        nine? nine? nine? nine? | 99999 | 9999
-        nine? nine? nine? nine? | 999 | 9999
-        nine? nine? nine? nine? | 9959 | 9999
-    """),
-)
-def test_a_numeral_mends_only_doubtful_words_that_resemble_it(said, suggested, expected):
-    words = [w._replace(text=w.text.strip("?"), confidence=0.5) if "?" in w.text else w for w in timed(said)]
-    assert " ".join(word.text for word in write_numbers(words, timed(suggested))) == expected
-
-
 def dictate(code, rng):
     words = []
     for run in re.findall(r"((\d)\2{0,2})", code):
@@ -195,7 +175,7 @@ def garble(code, rng):
 
 def test_whatever_is_suggested_a_run_of_spoken_digits_comes_out_whole():
     rng = random.Random(0)
-    for _ in range(400):
+    for _ in range(800):
         code = "".join(rng.choices(rng.choice(["0123456789", "01", "07", "5"]), k=rng.randint(3, 20)))
         said, suggested = f"It is {dictate(code, rng)}, thanks.", f"It is {garble(code, rng)} thanks."
         result = written(said, suggested, rng.choice([0.3, 1.0]))

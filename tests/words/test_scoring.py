@@ -3,7 +3,7 @@
 import pytest
 from whisper_normalizer.english import EnglishTextNormalizer
 
-from draftline.frontends.evaluation.scoring import count_errors, units
+from draftline.frontends.evaluation.scoring import choose_metric, count_errors, units
 
 PHONE = "four one five five five five zero one three two"
 SAME_EITHER_WAY = [
@@ -64,3 +64,8 @@ def test_codes_are_compared_whole_whatever_their_marks():
 def test_ordinary_text_is_normalised_as_whisper_does():
     text = "On March 3, 2024, a hundred of Mr. Li's 1,200 men (or so) took 20-30 minutes, 0.05 or 3/4 of it."
     assert units(text) == EnglishTextNormalizer()(text).split()
+
+
+def test_thai_is_scored_by_character_without_its_word_breaks():
+    assert choose_metric(["สวัสดีครับ"]) == "cer"
+    assert count_errors("สวัสดีครับ", "สวัสดี\u200bครับ", "cer", "th").total == 0

@@ -2,21 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 import numpy as np
-from rapidfuzz import fuzz, process
 
-from draftline.streaming.decoders.draft import Draft
-from draftline.streaming.decoders.search import draft_spans
+from draftline.streaming.decoders.hotwords.caching import cached_by_bridge
+from draftline.streaming.decoders.hotwords.entries import parse_hotwords
 from draftline.streaming.models.family import Bridge
 from draftline.streaming.options import Options
-from draftline.streaming.text import group_pieces
-
-_LIKENESS = 80
-_PROMPTED = 10
-_LONGEST_RUN = 8
-_LONGEST_ACRONYM = 5
 
 
 @dataclass(eq=False, slots=True)
@@ -52,12 +44,13 @@ class PhraseTrie:
 
 def phrase_trie(bridge: Bridge, options: Options) -> PhraseTrie:
     """The trie of all hotwords, built once for all the segments that use them."""
-    return _built(bridge, options.hotwords, options.hotword_boost)
+    return _built(bridge, (options.hotwords, options.hotword_boost))
 
 
-@lru_cache(maxsize=16)
-def _built(bridge: Bridge, phrases: tuple[str, ...], boost: float) -> PhraseTrie:
-    spellings = (form for phrase in phrases for form in _forms(phrase, bridge))
+@cached_by_bridge
+def _built(bridge: Bridge, key: tuple[tuple[str, ...], float]) -> PhraseTrie:
+    entries, boost = key
+    spellings = (form for hotword in parse_hotwords(entries) for form in _forms(hotword.text, bridge))
     return PhraseTrie(map(bridge.phrase_tokens, spellings), boost)
 
 
@@ -71,28 +64,3 @@ def _forms(phrase: str, bridge: Bridge) -> list[str]:
 def is_common_word(phrase: str, bridge: Bridge) -> bool:
     """Such as "will" or "us", which the names "Will" and "US" must not take over."""
     return len(bridge.phrase_tokens(phrase.lower())) == 1
-
-
-def likely_phrases(phrases: tuple[str, ...], draft: Draft, bridge: Bridge) -> tuple[str, ...]:
-    """The few hotwords that most resemble some run of the draft's words."""
-    if not phrases:
-        return ()
-    words = [word.text.casefold() for word in draft_spans(bridge, draft.tokens)]
-    squashed, longest = _squashed(phrases)
-    runs = ["".join(words[i : i + n]) for i in range(len(words)) for n in range(1, longest + 1)]
-    if not runs:
-        return ()
-    likeness = process.cdist(squashed, runs, scorer=fuzz.ratio, score_cutoff=_LIKENESS, dtype=np.uint8).max(1)
-    best = np.argsort(-likeness.astype(int), kind="stable")[:_PROMPTED]
-    # Shouting in a prompt makes the verifier shout.
-    chosen = (phrases[i] for i in best if likeness[i])
-    return tuple(
-        phrase.title() if phrase.isupper() and len(phrase) > _LONGEST_ACRONYM else phrase for phrase in chosen
-    )
-
-
-@lru_cache(maxsize=16)
-def _squashed(phrases: tuple[str, ...]) -> tuple[list[str], int]:
-    """The phrases without case or spaces, and the most draft words that one may have been heard as."""
-    longest = max(len(group_pieces(phrase)) for phrase in phrases) + 1
-    return [phrase.casefold().replace(" ", "") for phrase in phrases], min(longest, _LONGEST_RUN)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from draftline.streaming.decoders.numbers.addresses import find_addresses
 from draftline.streaming.decoders.numbers.groups import find_groups
 from draftline.streaming.decoders.numbers.heard import Form, Heard
-from draftline.streaming.decoders.numbers.mishearing import mend_misheard
 from draftline.streaming.decoders.numbers.phrases import find_phrases
 from draftline.streaming.decoders.numbers.suggestions import Suggestions
 from draftline.streaming.decoders.search import Span
@@ -17,7 +16,6 @@ def write_numbers(words: Sequence[Span], suggested: Sequence[Span]) -> list[Span
     `suggested` is the verifier's own reading, timed in the same frames. It may be empty or wrong. A numeral
     has the times of the words that it stands for, and the confidence of the weakest.
     """
-    words = mend_misheard(words, suggested)
     heard = Heard(words)
     groups = find_groups(heard)
     if not groups and not any(key == "dot" or "." in key for key in heard.keys):

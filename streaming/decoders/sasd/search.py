@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
 from draftline.streaming.decoders.draft import Draft, DraftToken
-from draftline.streaming.decoders.hotwords.trie import likely_phrases, phrase_trie
+from draftline.streaming.decoders.hotwords.prompting import likely_phrases
+from draftline.streaming.decoders.hotwords.trie import phrase_trie
 from draftline.streaming.decoders.pruning import earned
 from draftline.streaming.decoders.sasd.beam import Beam, Choice, Hypothesis
 from draftline.streaming.decoders.sasd.tokens import TokenUnits
@@ -52,11 +53,7 @@ class _Walk(Generic[Unit]):
         """Walk the units that end within the first `frames` frames."""
         beam, units = self._beam, self._units
         bridge = self._family.bridge
-        phrases = (
-            likely_phrases(self._options.hotwords, draft, bridge)
-            if self._family.abilities.takes_prompt
-            else ()
-        )
+        phrases = likely_phrases(self._options, draft, bridge) if self._family.abilities.takes_prompt else ()
         beam.hear(Audio(samples, draft.states, draft.heard, phrases, self._language.code))
         for unit in units.read(draft)[len(self._walked) :]:
             if unit.end > frames:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from draftline.streaming.decoders.hotwords.entries import hotword_words
 from draftline.streaming.decoders.sasd.beam import Beam, Choice
 from draftline.streaming.models.family import Bridge
 from draftline.streaming.options import Options
@@ -18,7 +19,7 @@ _MARKS = re.compile("[,.?!;:，。？！、]+")
 def restyle(choices: Sequence[Choice], bridge: Bridge, beam: Beam, options: Options) -> Task[list[Choice]]:
     """The verifier reads the words as they stand, and again from each place where it would differ."""
     prompt = yield from beam.prompt()
-    fixed = {word for phrase in options.hotwords for word in phrase.split()}
+    fixed = hotword_words(options.hotwords)
     written: list[Choice] = []
     path: Path = ()
     while True:
@@ -52,7 +53,7 @@ def _mark(row: NDArray[np.float32], word: Choice, bridge: Bridge) -> int | None:
 
 
 def _cased(
-    tokens: tuple[int, ...], row: NDArray[np.float32], bridge: Bridge, fixed: set[str]
+    tokens: tuple[int, ...], row: NDArray[np.float32], bridge: Bridge, fixed: frozenset[str]
 ) -> tuple[int, ...]:
     """The word with its first letter in the case that the verifier prefers."""
     text = "".join(bridge.token_pieces(tokens)).strip()

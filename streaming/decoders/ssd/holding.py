@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from draftline.streaming.decoders.draft import Draft
+from draftline.streaming.decoders.hotwords.entries import hotword_words
 from draftline.streaming.decoders.numbers import is_number_word
 from draftline.streaming.decoders.search import Span, draft_spans
 from draftline.streaming.decoders.ssd.numerals import as_heard
@@ -22,7 +23,7 @@ _FILLERS = frozenset(["uh", "um", "er", "ah", "eh", "hm", "hmm", "mm", "mhm", "m
 class Holding:
     def __init__(self, draft: Draft, bridge: Bridge, options: Options, language: Language) -> None:
         self._draft, self._bridge, self._options, self._language = draft, bridge, options, language
-        self._hotwords = {letters(word) for phrase in options.hotwords for word in phrase.split()}
+        self._hotwords = set(map(letters, hotword_words(options.hotwords)))
         self.drafted = draft_spans(bridge, draft.tokens)
         # A doubtful blank just after a word may be the end of a longer one.
         sureness = np.exp(draft.log_probs.max(1)) if len(draft) else np.empty(0)

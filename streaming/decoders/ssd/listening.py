@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from draftline.streaming.decoders.alignment import Aligner
 from draftline.streaming.decoders.draft import Draft, DraftToken
-from draftline.streaming.decoders.hotwords.trie import likely_phrases, phrase_trie
+from draftline.streaming.decoders.hotwords.prompting import likely_phrases
+from draftline.streaming.decoders.hotwords.trie import phrase_trie
 from draftline.streaming.decoders.lattice import new_aligner
 from draftline.streaming.decoders.ssd.holding import Holding
 from draftline.streaming.decoders.ssd.hypothesis import Hypothesis
@@ -38,7 +39,7 @@ def listen(
 ) -> Task[Speculation]:
     """`primer` follows the hotwords in the verifier's prompt."""
     bridge = family.bridge
-    likely = likely_phrases(options.hotwords, draft, bridge) if family.abilities.takes_prompt else ()
+    likely = likely_phrases(options, draft, bridge) if family.abilities.takes_prompt else ()
     audio = Audio(samples, draft.states, draft.heard, (*likely, *primer), language.code, timed=timed)
     context = yield from ask(family.verifier.listen, audio)
     # The draft may be too poor to say how much was said.

@@ -94,5 +94,6 @@ class SpellingBridge:
         return pieces
 
     def phrase_tokens(self, phrase: str) -> list[int]:
-        spelled = sounds(self.spell(phrase))
-        return self._encode(f" {phrase}") if any(label != WILDCARD for label in spelled) else []
+        is_spelled = any(label != WILDCARD for label in sounds(self.spell(phrase)))
+        is_numeral = phrase.isascii() and any(map(str.isdigit, phrase))
+        return self._encode(f" {phrase}") if is_spelled or is_numeral else []
