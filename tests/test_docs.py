@@ -19,7 +19,7 @@ def blocks(page, language):
     return [code for name, code in fenced if name in language]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/library.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/library.md", "docs/transcripts.md"])
 def test_the_programs_run(page, monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
     names = {}

@@ -9,6 +9,7 @@ from draftline.streaming.decoders.hotwords.respelling import respell
 from draftline.streaming.decoders.hotwords.spotting import spot
 from draftline.streaming.decoders.registry import new_search
 from draftline.streaming.decoders.search import Reading, Span, draft_spans
+from draftline.streaming.decoders.ssd.stretches import letters
 from draftline.streaming.languages import Language
 from draftline.streaming.models.family import Clock, Family, Samples, frame_s
 from draftline.streaming.options import WHOLE_SEGMENT, Options
@@ -181,4 +182,12 @@ class Segment:
         corrected, frame = self.search.corrected()
         corrected = with_numbers(corrected, (), self._family, self.options, self.language)
         drafted = draft_spans(self._family.bridge, self._shown.draft.tokens) if self._shown else []
-        return [*corrected, *(word for word in drafted if word.start + word.end > 2 * frame)], len(corrected)
+        drafted = [word for word in drafted if word.start + word.end > 2 * frame]
+        # A peak can move past the last corrected word by a frame between two passes.
+        if corrected and drafted and drafted[0].start <= frame and _same_word(corrected[-1], drafted[0]):
+            del drafted[0]
+        return [*corrected, *drafted], len(corrected)
+
+
+def _same_word(corrected: Span, drafted: Span) -> bool:
+    return letters(corrected.text) == letters(drafted.text)

@@ -32,10 +32,9 @@ def test_the_last_word_survives_at_any_length_modulo_the_chunk(recognizer, extra
 
 
 def test_a_one_word_answer_gets_through_each_time_it_is_said(recognizer):
-    (final,) = recognise(recognizer, sentence(2))
-    word = sentence(2)[round((final.words[-1].start - 0.04) * RATE) :]
+    word = read_audio(next(row for row in manifest("short-answers") if row["text"] == "seven")["audio"])
     said = recognise(recognizer, np.concatenate([silence(1), word, silence(2), word * 0.05, silence(2)]))
-    assert [errors("lunch", [each]) for each in said] == [0, 0]
+    assert [errors("seven", [each]) for each in said] == [0, 0]
 
 
 def test_a_hesitation_does_not_split_a_sentence(recognizer):

@@ -97,7 +97,7 @@ def test_the_verifier_may_restore_a_word_and_drop_a_filler():
 
 def test_a_word_is_not_had_by_spelling_it():
     doubtful = draft_of("the", {"look": 0.6, "cat": 0.4}, "down")
-    assert "-" not in read(doubtful, insisting(" The l-o-o-k down", odds=3))[1]
+    assert read(doubtful, insisting(" The l-o-o-k down", odds=3))[1].split()[1] == "look"
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -1,5 +1,6 @@
 """Keep the draft's confident words, whatever the verifier writes in their place."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import pairwise
@@ -16,14 +17,19 @@ from draftline.streaming.decoders.ssd.stretches import Stretch, closing_marks, l
 from draftline.streaming.languages import Language
 from draftline.streaming.models.family import Bridge
 from draftline.streaming.options import Options
+from draftline.streaming.text import group_pieces
 
 _FILLERS = frozenset(["uh", "um", "er", "ah", "eh", "hm", "hmm", "mm", "mhm", "mmhmm", "uhm", "erm"])
+_SOFTER = str.maketrans(";:", ",,")
+_PLAIN_WORD = re.compile(r"[^\W_]+(['’-][^\W_]+)*([,.?!]|\.\.\.)?")
+_HYPHENED_LETTERS = re.compile(r"\b[^\W\d]-([^\W\d]\b|$)")
 
 
 class Holding:
     def __init__(self, draft: Draft, bridge: Bridge, options: Options, language: Language) -> None:
         self._draft, self._bridge, self._options, self._language = draft, bridge, options, language
         self._hotwords = set(map(letters, hotword_words(options.hotwords)))
+        self._pieced: set[Span] = set()
         self.drafted = draft_spans(bridge, draft.tokens)
         # A doubtful blank just after a word may be the end of a longer one.
         sureness = np.exp(draft.log_probs.max(1)) if len(draft) else np.empty(0)
@@ -66,10 +72,31 @@ class Holding:
     def _settle(self, words: list[Span], stretch: Stretch) -> None:
         hotword = any(letters(word.text) in self._hotwords for word in stretch.written)
         held = not hotword and not self._held.isdisjoint(stretch.drafted)
-        if not stretch.agrees and (held or self._breaks_a_number(stretch)):
+        if stretch.agrees:
+            # Stray symbols would part a number's digits.
+            stray = not all(_PLAIN_WORD.fullmatch(word.text) for word in stretch.written)
+            restore = stray and self._breaks_a_number(stretch)
+        else:
+            restore = (
+                held or self._breaks_a_number(stretch) or (not hotword and self._is_spelled_out(stretch))
+            )
+        if restore:
             self._restore(words, stretch)
         else:
             words += stretch.written
+
+    def _is_spelled_out(self, stretch: Stretch) -> bool:
+        """The sound has steered the verifier, piece by piece, to something that it would never write."""
+        pieced = any(word in self._pieced or _HYPHENED_LETTERS.search(word.text) for word in stretch.written)
+        return pieced and 0 < len(stretch.drafted) <= len(stretch.written)
+
+    def note_tokens(self, words: Sequence[Span], tokens: Sequence[int]) -> None:
+        """Learn which of `words` took more tokens than the verifier has for them."""
+        for word, (_, where) in zip(words, group_pieces(self._bridge.token_pieces(tokens)), strict=True):
+            bare = word.text.removesuffix(closing_marks(word.text))
+            count = where.stop - where.start - len(closing_marks(word.text))
+            if count > 1 and count > len(self._bridge.phrase_tokens(bare)) > 0:
+                self._pieced.add(word)
 
     def _breaks_a_number(self, stretch: Stretch) -> bool:
         """The verifier would change a held number word, part two of them, or add one beside them."""
@@ -89,7 +116,9 @@ class Holding:
         for word in stretch.written if drafted else ():
             if mark := closing_marks(word.text):
                 distances = [abs(each.end - word.end) for each in drafted]
-                marks[-1 if word is stretch.written[-1] else distances.index(min(distances))] = mark
+                marks[-1 if word is stretch.written[-1] else distances.index(min(distances))] = (
+                    mark if mark == "..." else mark[0].translate(_SOFTER)
+                )
         for word, mark in zip(drafted, marks, strict=True):
             opens = not words or self._language.ends_sentence(words[-1].text)
             text = word.text.removesuffix(closing_marks(word.text))

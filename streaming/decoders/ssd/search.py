@@ -60,6 +60,7 @@ class SsdSearch(GreedySearch):
         stats = Stats(verified=best.verified, regenerated=best.regenerated, passes=passes + search.passes)
         reading = Reading(written, stats, family.no_speech(search.context))
         if holding:
+            holding.note_tokens(written[0], best.tokens)
             reading = replace(
                 reading,
                 hypotheses=[holding.mend(words) for words in written],

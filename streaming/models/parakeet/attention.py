@@ -44,7 +44,7 @@ class RelativeAttention:
             shifted = scores.as_strided((self._heads, rows, padded), (rows * reach, reach - 1, 1), rows - 1)
             logits = (for_content @ keys.mT).add_(shifted)
             logits[:, :, frames:] = -torch.inf
-            return (logits.softmax(-1) @ values).transpose(0, 1)
+            return torch.bmm(logits.softmax(-1), values).transpose(0, 1)
 
-        mixed: Tensor = pack(spread(attend, range(0, len(queries), _QUERY_TILE)))[: len(queries)]
+        mixed = pack(spread(attend, range(0, len(queries), _QUERY_TILE)))[: len(queries)]
         return mixed.to(queries.dtype, memory_format=torch.contiguous_format).flatten(1)

@@ -52,6 +52,9 @@ class Parakeet:
         for key, value in _SUPPORTED.items():
             if config["encoder_config"].get(key, value) != value:
                 raise ModelError(f"{source} cannot draft: its {key} must be {value}")
+        if runtime.dtype == torch.float16:
+            # The first layer's activations reach 1e5.
+            runtime = replace(runtime, dtype=torch.bfloat16, bulk_dtype=torch.bfloat16)
         weights = model_weights(source, runtime)
         self._runtime = runtime
         self.blank: int = config["pad_token_id"]
