@@ -217,6 +217,8 @@ class Family:
             neutral |= {"ctc_weight": 0.0, "gate_entropy": 0.0, "hold_confidence": 1.0}
         if options.decoder == "greedy":
             neutral |= {"beam": 1, "nbest": 1}
+        if not self.abilities.punctuates:
+            neutral["hold_confidence"] = 1.0
         if self.abilities.final_from_chunks:
             neutral["preview_interval_ms"] = 0
         if not self.abilities.reads_backward:

@@ -40,6 +40,10 @@ class Team:
             self._idle -= 1
         return self._pool.submit(self._work, work)
 
+    @property
+    def idle(self) -> int:
+        return max(0, self._idle)
+
     def wait(self, futures: Iterable[Future[None]]) -> None:
         """Another thread may work in the caller's place meanwhile."""
         self._add_idle(1)

@@ -1,6 +1,7 @@
 """Where and in what precision networks run."""
 
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,10 @@ from draftline.streaming.errors import ModelError
 from draftline.streaming.options import PRECISIONS, reject_unknown
 from draftline.streaming.runtime import cache
 from draftline.streaming.runtime.nn.graph import open_graph
-from draftline.streaming.runtime.threads import spread
+from draftline.streaming.runtime.threads import current_team, spread
+
+# Each thread that shares a product reads all of its weights, which only this many rows repay.
+_SHARED_ROWS = 24
 
 Outputs = TypeVar("Outputs", bound=Tensor | tuple[Tensor, ...])
 
@@ -65,8 +69,8 @@ class Runtime:
         `lowering` lists the operations that it may use.
 
         `one_scale` quantises all the rows of a call alike. That is faster on few rows, but a call must
-        then hold only one stream's, whose rows may affect each other. With `tile_rows`, a longer call goes
-        `in_tiles`.
+        then hold only one stream's, whose rows may affect each other. With `tile_rows`, a call goes `in_tiles`
+        if it is longer, or if threads are idle.
         """
         if not self.int8_limit:
             return block
@@ -87,7 +91,10 @@ class Runtime:
             )
 
         def tiled(*inputs: Tensor) -> Any:
-            return self.in_tiles(fused, tile_rows, [len(inputs[0])], *inputs)
+            rows, team = len(inputs[0]), current_team.get()
+            shares = min(1 + team.idle, rows // _SHARED_ROWS) if team else 1
+            tiles = max(1, shares, math.ceil(rows / tile_rows))
+            return self.in_tiles(fused, math.ceil(rows / tiles), [rows], *inputs)
 
         return cast(Callable[..., Outputs], tiled if tile_rows else fused)
 
