@@ -2,6 +2,7 @@
 
 import random
 import re
+from pathlib import Path
 
 import pytest
 
@@ -135,6 +136,12 @@ AIDED = table(f"""
 @pytest.mark.parametrize(("said", "expected"), UNAIDED)
 def test_numbers_are_written_without_a_suggestion(said, expected):
     assert written(said) == expected
+
+
+def test_the_manuals_examples_are_true():
+    page = (Path(__file__).parents[2] / "docs/words.md").read_text("utf-8")
+    rows = table(page.partition("| Said | Written |\n|---|---|\n")[2].partition("\n\n")[0])
+    assert rows and [written(row[1]) for row in rows] == [row[2] for row in rows]
 
 
 @pytest.mark.parametrize(("said", "suggested", "expected"), AIDED)
