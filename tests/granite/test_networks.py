@@ -94,4 +94,4 @@ def test_labels_are_code_points(granite, reference):
     assert "".join(bridge.label_pieces([*map(ord, text), 10, 300])) == text
     assert bridge.tokens([*map(ord, " the  rain ")], ()) == reference.tokens("the rain")
     spelled = [label for token in reference.tokens("Rain, 5") for label in bridge.labels(token)]
-    assert spelled == [*map(ord, "rain"), WILDCARD]
+    assert spelled == [*map(ord, "rain"), *[WILDCARD] * bridge.labels_per_digit]

@@ -25,11 +25,15 @@ from draftline.streaming.models.bridges.number_words import COUNTING
 from draftline.streaming.models.bridges.saying import spoken
 from draftline.streaming.models.family import Bridge
 from draftline.streaming.options import Options
+from draftline.streaming.tuning import AlignmentTuning
 
 _LONGEST_RUN = 8
 _LONGEST_NUMERAL = 24
-_TRIED_PER_RUN = 2
+_MOST_TRIED = 96
+"""In a segment, the likeliest first. Each costs an alignment."""
 _FEWEST_SOUNDS = 3
+_ALIGNMENT = AlignmentTuning(softness_nats=3.0)
+"""Softer than a search's: the drafter is sure of its own spelling of a name that it has never seen."""
 _NATS_FOR_LIKENESS = 20
 """Between finds that overlap, a twentieth more likeness is worth a nat."""
 
@@ -132,12 +136,13 @@ class _Spotter:
             ],
             axis=0,
         )
-        for run, heard, row in zip(runs, sounds, likeness, strict=True):
-            near = np.flatnonzero(row >= self._options.hotword.likeness)
-            for i in near[np.argsort(-row[near], kind="stable")[:_TRIED_PER_RUN]]:
-                is_plural = heard == f"{lexicon.sounds[i]}s"
-                if not is_plural and (cost := self._cost(run, lexicon.ways[i], row[i])) is not None:
-                    yield _Find(cost - _NATS_FOR_LIKENESS * row[i], run.start, run.end, lexicon.ways[i].text)
+        rows, columns = np.nonzero(likeness >= self._options.hotword.likeness)
+        for best in np.argsort(-likeness[rows, columns], kind="stable")[:_MOST_TRIED]:
+            row, column = rows[best], columns[best]
+            run, way, alike = runs[row], lexicon.ways[column], round(float(likeness[row, column]), 3)
+            is_plural = sounds[row] == f"{lexicon.sounds[column]}s"
+            if not is_plural and (cost := self._cost(run, way, alike)) is not None:
+                yield _Find(cost - _NATS_FOR_LIKENESS * alike, run.start, run.end, way.text)
 
     def _doubt(self, run: _Run) -> float:
         """From 0, for words that are sure enough, to 1."""
@@ -170,7 +175,7 @@ class _Spotter:
         end = min(words[run.end].start, len(draft)) if run.end < len(words) else len(draft)
         if end <= first:
             return np.inf
-        aligner = new_aligner(draft.between(first, end), self._bridge, self._options.alignment)
+        aligner = new_aligner(draft.between(first, end), self._bridge, _ALIGNMENT)
         ours, theirs = (
             aligner.extend(aligner.start, self._labels(text)).final_regret for text in (said, run.text)
         )
