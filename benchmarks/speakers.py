@@ -96,7 +96,8 @@ def main():
     if args.senko:
         import senko
 
-        peer = senko.Diarizer(device="cpu")
+        peer = senko.Diarizer(device="cpu", warmup=False)
+        peer.logical_cores = 1
     costs_s, rows, audio_s, peer_s = time_segments(), [], 0.0, 0.0
     for manifest in args.manifests:
         errors = defaultdict(SpeakerErrors)
