@@ -110,7 +110,7 @@ def main():
             audio_s += len(samples) / RATE
             if args.senko:
                 peer_s -= time.process_time()
-                result = peer.diarize_samples(samples)
+                result = peer.diarize_samples(samples.clip(-1, 1))
                 peer_s += time.process_time()
                 errors["Senko"] += score_speakers(turns, as_senko_labels(result, live))
         rows += [
