@@ -8,14 +8,16 @@ from typing import Any, NamedTuple
 
 from draftline.streaming.decoders.draft import Draft
 from draftline.streaming.decoders.greedy import GreedySearch
+from draftline.streaming.decoders.hotwords.prompting import resembled_phrases
 from draftline.streaming.decoders.search import Reading, Span
 from draftline.streaming.decoders.undrafted.partials import Agreement, shifted
-from draftline.streaming.decoders.undrafted.writing import Writing
+from draftline.streaming.decoders.undrafted.writing import Text, Writing
 from draftline.streaming.events import Stats
 from draftline.streaming.languages import ENGLISH, Language
 from draftline.streaming.models.family import Audio, Family, Samples, frame_s
 from draftline.streaming.options import Options
 from draftline.streaming.runtime.tasks import Task, ask
+from draftline.streaming.text import join_words
 
 _SPARE_TOKENS = 8
 _REREADINGS = 4
@@ -27,6 +29,7 @@ class _Written(NamedTuple):
     stats: Stats
     no_speech: float
     cut_short: bool
+    closing: float
 
 
 class UndraftedSearch(GreedySearch):
@@ -70,7 +73,14 @@ class UndraftedSearch(GreedySearch):
                 best, *others = (_inserted(found, words) for words in (best, *others))
         self._corrected, self.tentative = best, ()
         language = ENGLISH if self._translates else self.language
-        return Reading([best, *others], stats, written.no_speech, language, clock=self.family.clock)
+        return Reading(
+            [best, *others],
+            stats,
+            written.no_speech,
+            language,
+            closing=written.closing,
+            clock=self.family.clock,
+        )
 
     def _missed(self, words: list[Span], voiced: list[tuple[int, int]]) -> list[tuple[int, int]]:
         """The stretches between words that have much voice in them: Whisper skips and stops early."""
@@ -96,12 +106,25 @@ class UndraftedSearch(GreedySearch):
         writing = yield from self._listen(samples, heard)
         texts = yield from writing.search()
         passes = writing.passes
+        if phrases := self._nearly_written(writing, texts[0]):
+            writing = yield from self._listen(samples, writing.context, phrases)
+            texts = yield from writing.search()
+            passes += writing.passes
         return _Written(
             [[span for span, _ in writing.words(text)] for text in texts],
             Stats(regenerated=len(texts[0].tokens), passes=passes),
             self.family.no_speech(writing.context),
             texts[0].cut_short,
+            math.exp(texts[0].log_probs[-1]) if texts[0].tokens else 0.0,
         )
+
+    def _nearly_written(self, writing: Writing, text: Text) -> tuple[str, ...]:
+        """The hotwords to prompt with, for which a first text serves as the draft. Or none, if it has all."""
+        if not self.options.hotwords:
+            return ()
+        words = [span.text for span, _ in writing.words(text)]
+        phrases, written = resembled_phrases(self.options, words), join_words(words)
+        return () if all(phrase in written for phrase in phrases) else phrases
 
     def _listen(self, samples: Samples, heard: Any, phrases: tuple[str, ...] = ()) -> Task[Writing]:
         audio = Audio(samples, None, heard, phrases, self.language.code, self._translates, timed=True)

@@ -21,7 +21,7 @@ from draftline.streaming.runtime.tasks import Task, ask
 Row = NDArray[np.float32]
 
 # By the plain mean, a stock phrase with one unlikely token would beat the lone word that was said.
-_LENGTH_OFFSET = 12
+_LENGTH_OFFSET = 4
 
 
 @dataclass(slots=True)
