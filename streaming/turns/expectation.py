@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from draftline.streaming.errors import OptionError
-from draftline.streaming.languages import Language
+from draftline.streaming.languages import Language, spoken_code
 from draftline.streaming.options import Options, reject_unknown
 
 Expected = Literal["digits", "yes_no"] | Sequence[str] | None
@@ -14,7 +14,7 @@ MAX_DIGITS = 64
 MAX_CHOICES = 100
 
 _YES_NO = {
-    "en": "yes no yeah yep nope correct",
+    "en": "yes no yeah yep nope okay correct",
     "de": "ja nein",
     "es": "sí no",
     "fr": "oui non",
@@ -37,6 +37,7 @@ _DIGITS = {
     "ru": "ноль один два три четыре пять шесть семь восемь девять",
     "zh": "零 一 二 三 四 五 六 七 八 九",
 }
+_COURTESY = re.compile(r" (please|thanks|thank you)$")
 _PART = re.compile(r"\d|[\u3007\u3040-\u30ff\u4e00-\u9fff]|[^\W\d_]+")
 
 
@@ -50,7 +51,7 @@ class Expectation:
         if self.kind == "choices":
             return self.choices
         table = _DIGITS if self.kind == "digits" else _YES_NO
-        return tuple(table.get((language.code or "").partition("-")[0], "").split())
+        return tuple(table.get(spoken_code(language.code or ""), "").split())
 
     def is_met(self, text: str, language: Language) -> bool | None:
         """Whether a turn's text is the whole answer, or only part of it. None where it cannot tell."""
@@ -58,9 +59,10 @@ class Expectation:
         if self.kind == "digits":
             digits = count_digits(said, language)
             return digits >= self.count if self.count and digits else None
-        if any(said[-length:] == each[:length] for each in phrases for length in range(1, len(each))):
-            return False
-        return True if any(said[-len(each) :] == each for each in phrases) else None
+        begun = any(said[-length:] == each[:length] for each in phrases for length in range(1, len(each)))
+        polite = _COURTESY.sub("", " ".join(said)).split()
+        whole = any(heard[-len(each) :] == each for each in phrases for heard in (said, polite))
+        return None if whole == begun else whole
 
 
 def parts(text: str) -> list[str]:
@@ -70,7 +72,9 @@ def parts(text: str) -> list[str]:
 
 def count_digits(said: Sequence[str], language: Language) -> int:
     names = Expectation("digits").phrases(language)
-    return sum(part.isdecimal() or part in names for part in said)
+    # "Oh" is a zero only after a digit.
+    counted = [part.isdecimal() or part in names for part in said]
+    return sum(counted) + sum(part == "oh" for before, part in zip(counted, said[1:], strict=False) if before)
 
 
 def expectation(what: Expected, count: int | None) -> Expectation | None:

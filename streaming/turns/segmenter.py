@@ -1,10 +1,10 @@
 """Segments for a conversation: one stays open through a hesitation, and ends with its turn at the latest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from draftline.streaming.decoders.search import Reading
 from draftline.streaming.events import Reason
-from draftline.streaming.languages import Language, language_rules
+from draftline.streaming.languages import language_rules
 from draftline.streaming.models.family import Family
 from draftline.streaming.options import MAX_HOTWORDS, Options
 from draftline.streaming.resume import Recent
@@ -12,12 +12,12 @@ from draftline.streaming.runtime.tasks import Task, done
 from draftline.streaming.segments import endpointing
 from draftline.streaming.segments.segment import Segment
 from draftline.streaming.segments.segmenter import Segmenter
-from draftline.streaming.text import join_words
 from draftline.streaming.turns import ending
 from draftline.streaming.turns.expectation import Expectation
 from draftline.streaming.turns.marks import Mark, Marks
+from draftline.streaming.turns.odds import is_unfinished
+from draftline.streaming.turns.onset import SURE_WINDOWS, Onset, has_a_word
 
-_SURE_PROBABILITY, _SURE_WINDOWS = 0.9, 2
 # A sound that begins as a turn is about to end has this long to prove that it is speech.
 _PROVING_S = 0.25
 
@@ -26,10 +26,12 @@ _PROVING_S = 0.25
 class _Turn:
     start: int
     announced: bool = False
-    text: str = ""
-    """That of its closed segments."""
-    due: int = 0
-    """Where it ends, if no more is said after its last closed segment."""
+    words: tuple[str, ...] = ()
+    """Those of its closed segments."""
+    evidence: ending.Evidence = field(default_factory=ending.Evidence)
+    """What was known at its latest pause."""
+    quiet_from: int = 0
+    hesitated_s: float = 0.0
 
 
 class TurnSegmenter(Segmenter):
@@ -40,15 +42,16 @@ class TurnSegmenter(Segmenter):
         self.marks = Marks()
         self._expected: Expectation | None = None
         self._turn: _Turn | None = None
-        self._evidence = ending.Evidence("", Language())
+        self._onset = Onset()
         self._sharpened: tuple[object, Options] = (None, options)
-        self._furthest = self._onset = self._voiced_until = self._sure_windows = 0
+        self._furthest = 0
+        """Audio after a boundary is heard again, but an event's time never goes back."""
 
     @property
     def wanted_s(self) -> float:
         if self.segment and self._turn and self._turn.announced and self.segment.activity.is_speech:
             return super().wanted_s
-        windows = 1 if self.segment or self._turn else _SURE_WINDOWS
+        windows = 1 if self.segment or self._turn else SURE_WINDOWS
         return max(1, self.position + windows * self._window - self.received) / self._rate
 
     def expect(self, expected: Expectation | None) -> None:
@@ -63,7 +66,8 @@ class TurnSegmenter(Segmenter):
 
     def _segment_options(self) -> Options:
         options, expected, family = self.options, self._expected, self._family
-        if expected is None or options.decoder == "greedy":
+        # Only what is known to be speech is steered, or a cough could become a "yes".
+        if expected is None or options.decoder == "greedy" or not (self._turn and self._turn.announced):
             return options
         if (options, expected, self.recent) != self._sharpened[0]:
             candidates = family.candidates(options)
@@ -75,24 +79,31 @@ class TurnSegmenter(Segmenter):
         return self._sharpened[1]
 
     def _hear_window(self, probability: float) -> Task[None]:
-        end = self.position + self._window
-        self._furthest = max(self._furthest, end)
-        self._sure_windows = self._sure_windows + 1 if probability >= _SURE_PROBABILITY else 0
-        if probability >= endpointing.START_PROBABILITY:
-            if self.segment is None or self._voiced_until < self.position:
-                self._onset = self.position
-            self._voiced_until = end
+        self._onset.hear(probability, self.position)
+        self._furthest = max(self._furthest, self.position + self._window)
         yield from super()._hear_window(probability)
-        segment = self.segment
+        segment, turn = self.segment, self._turn
         if segment and segment.activity.is_speech:
-            self._turn = self._turn or _Turn(self._onset)
-            if self._sure_windows >= _SURE_WINDOWS:
-                self._announce(self._turn, segment)
-        elif self._turn and self.position >= self._turn.due + bool(segment) * _PROVING_S * self._rate:
+            turn = self._turn = turn or _Turn(self._onset.start)
+            if not turn.announced and turn.quiet_from and self._onset.start > turn.quiet_from:
+                # What came before held no words.
+                turn.start, turn.quiet_from = self._onset.start, 0
+            if not turn.announced and (self._onset.is_sure or (yield from self._drafts_a_word(segment))):
+                self._announce(turn, segment)
+            if turn.evidence.unfinished and segment.start + segment.heard_until > turn.quiet_from:
+                turn.hesitated_s = max(turn.hesitated_s, (self._onset.start - turn.quiet_from) / self._rate)
+                turn.evidence = turn.evidence._replace(unfinished=False)
+        elif turn and self.position >= self._due(turn) + bool(segment) * _PROVING_S * self._rate:
             self._end_turn()
 
+    def _drafts_a_word(self, segment: Segment) -> Task[bool]:
+        if not (self._onset.needs_a_draft and self._family.drafter):
+            return False
+        first = max(0, self._onset.start - segment.start - round(endpointing.LEAD_IN_S * self._rate))
+        return has_a_word((yield from segment.whole_draft(self.heard(segment)[first:])), self._family.bridge)
+
     def _shortest_ending(self, segment: Segment) -> float:
-        return min(self._patiently(ending.SHORTEST_S), self._ending_pause(segment))
+        return min(self._patiently(ending.ANSWER_S), self._ending_pause(segment))
 
     def _patiently(self, seconds: float) -> int:
         return round(seconds * self.options.turn_patience * self._rate)
@@ -112,14 +123,15 @@ class TurnSegmenter(Segmenter):
                 yield from self._close(segment, segment.start + length, "pause")
                 return
             segment.at_pause = segment.heard_until, (yield from segment.read_so_far(samples))
-            self._weigh(turn, segment, segment.at_pause[1])
-        due = self._due(segment)
-        if closes or self.position >= due:
-            ends = self.position >= due
+            yield from self._weigh(turn, segment, segment.at_pause[1])
+            if segment.options is not self._segment_options():
+                return
+        ends = self.position >= self._due(turn)
+        if closes or ends:
             self._hand_over(segment, self.heard(segment, end).copy(), "pause", done(segment.at_pause[1]))
-            turn.text, turn.due = self._evidence.text, due
-            if ends:
-                self._end_turn()
+            turn.words = turn.evidence.words
+        if ends:
+            self._end_turn()
 
     def _can_read_early(self, segment: Segment) -> bool:
         if segment.chunks is None:
@@ -129,29 +141,46 @@ class TurnSegmenter(Segmenter):
 
     def _close(self, segment: Segment, end: int, reason: Reason) -> Task[None]:
         """Its reading cannot wait for a batch, since the turn's end depends on the words."""
-        position = self.position
+        position, start = self.position, self._onset.start
         yield from super()._close(segment, end, reason)
         if not segment.activity.is_speech:
             return
         closed = self.closed[-1]
         reading = yield from closed.reading
         closed.reading = done(reading)
-        turn = self._turn = self._turn or _Turn(self._onset)
-        self._weigh(turn, segment, reading)
-        turn.text, turn.due = self._evidence.text, self._due(segment)
-        if position >= turn.due and closed.end >= segment.start + segment.heard_until:
+        turn = self._turn = self._turn or _Turn(start)
+        # A flush ends the turn whatever its words, and after a cut they go on.
+        yield from self._weigh(turn, segment, reading, judge=reason == "pause")
+        turn.words = turn.evidence.words
+        if position >= self._due(turn) and closed.end >= turn.quiet_from:
             self._end_turn()
 
-    def _weigh(self, turn: _Turn, segment: Segment, reading: Reading | None) -> None:
-        words = [word.text for word in reading.hypotheses[0]] if reading else []
-        language = (reading and reading.language) or segment.language
-        self._evidence = ending.Evidence(join_words([turn.text, *words]), language)
-        if words:
-            self._announce(turn, segment)
+    def _restart(self, boundary: int) -> None:
+        super()._restart(boundary)
+        self._onset = Onset()
 
-    def _due(self, segment: Segment) -> int:
-        wait = self._patiently(ending.wait_s(self._evidence, self._expected))
-        return segment.start + segment.heard_until + wait
+    def _weigh(
+        self, turn: _Turn, segment: Segment, reading: Reading | None, *, judge: bool = True
+    ) -> Task[None]:
+        turn.quiet_from = segment.start + segment.heard_until
+        if reading is None:
+            # A cough or an "um" after the words leaves them as they were, but holds the turn.
+            turn.evidence = ending.Evidence(turn.words, segment.language, hesitated_s=ending.OPEN_S)
+            return
+        self._announce(turn, segment)
+        spans, language = reading.hypotheses[0], reading.language or segment.language
+        words = (*turn.words, *(span.text for span in spans))
+        last = spans[-1].end * (reading.clock or self._family.clock).frame_samples
+        unwritten = sum(max(0, end - max(start, last)) for start, end in segment.activity.voiced)
+        verifies = self._family.abilities.punctuates and self.options.decoder != "greedy"
+        unfinished = judge and (yield from is_unfinished(words, language, self._family if verifies else None))
+        # A translation's words are not where their sounds are.
+        unwritten_s = 0.0 if self.options.translate else unwritten / self._rate
+        turn.evidence = ending.Evidence(words, language, unwritten_s, unfinished, turn.hesitated_s)
+
+    def _due(self, turn: _Turn) -> int:
+        """Where it ends, if no more is said."""
+        return turn.quiet_from + self._patiently(ending.wait_s(turn.evidence, self._expected))
 
     def _announce(self, turn: _Turn, segment: Segment) -> None:
         if not turn.announced:
@@ -162,5 +191,5 @@ class TurnSegmenter(Segmenter):
         turn, self._turn = self._turn, None
         if turn and turn.announced:
             self.marks.waiting.append(Mark(self.kept_from, self._furthest))
-        if turn and turn.text:
+        if turn and turn.words:
             self._expected = None
