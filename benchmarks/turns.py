@@ -144,9 +144,7 @@ def main():
         headings = ["System", "Setting", "Cut early, %", "Mean delay, s", "Median, s", "No ending"]
         common.print_table(name, headings, results[name])
         soon = sum(delay <= START_WITHIN_S for delay in starts)
-        print(
-            f"\nSpeech started in {len(starts)}: median {median(starts):.2f} s, {soon} within {START_WITHIN_S} s"
-        )
+        print(f"\nSpeech started in {len(starts)}, after {median(starts):.2f} s (median); {soon} in 300 ms")
     if args.plot:
         draw(results, args.plot)
 

@@ -16,7 +16,7 @@ QUESTION_S = 0.48
 STATEMENT_S = 0.75
 """Another sentence often follows one."""
 OPEN_S = 1.2
-"""After a greeting, a group of digits, or a sound with no words."""
+"""After a greeting or a group of digits."""
 HESITATION_S = 2.5
 
 _BRIEF_WORDS = 3
@@ -50,7 +50,7 @@ class Evidence(NamedTuple):
 def wait_s(evidence: Evidence, expected: Expectation | None = None) -> float:
     words, language = evidence.words, evidence.language
     if not words:
-        return OPEN_S
+        return HESITATION_S
     met = expected.is_met(join_words(words), language) if expected else None
     if met is not None:
         return ANSWER_S if met else HESITATION_S

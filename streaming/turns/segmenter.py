@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from draftline.streaming.decoders.search import Reading
 from draftline.streaming.events import Reason
 from draftline.streaming.languages import language_rules
-from draftline.streaming.models.family import Family
+from draftline.streaming.models.family import Clock, Family
 from draftline.streaming.options import MAX_HOTWORDS, Options
 from draftline.streaming.resume import Recent
 from draftline.streaming.runtime.tasks import Task, done
@@ -20,6 +20,8 @@ from draftline.streaming.turns.onset import SURE_WINDOWS, Onset, has_a_word
 
 # A sound that begins as a turn is about to end has this long to prove that it is speech.
 _PROVING_S = 0.25
+# Noises repeat. For this long after one, a start needs more evidence.
+_WARY_S = 3.0
 
 
 @dataclass(slots=True)
@@ -43,6 +45,7 @@ class TurnSegmenter(Segmenter):
         self._expected: Expectation | None = None
         self._turn: _Turn | None = None
         self._onset = Onset()
+        self._wary_until = 0
         self._sharpened: tuple[object, Options] = (None, options)
         self._furthest = 0
         """Audio after a boundary is heard again, but an event's time never goes back."""
@@ -88,7 +91,7 @@ class TurnSegmenter(Segmenter):
             if not turn.announced and turn.quiet_from and self._onset.start > turn.quiet_from:
                 # What came before held no words.
                 turn.start, turn.quiet_from = self._onset.start, 0
-            if not turn.announced and (self._onset.is_sure or (yield from self._drafts_a_word(segment))):
+            if not turn.announced and (yield from self._is_speech(segment)):
                 self._announce(turn, segment)
             if turn.evidence.unfinished and segment.start + segment.heard_until > turn.quiet_from:
                 turn.hesitated_s = max(turn.hesitated_s, (self._onset.start - turn.quiet_from) / self._rate)
@@ -96,8 +99,11 @@ class TurnSegmenter(Segmenter):
         elif turn and self.position >= self._due(turn) + bool(segment) * _PROVING_S * self._rate:
             self._end_turn()
 
-    def _drafts_a_word(self, segment: Segment) -> Task[bool]:
-        if not (self._onset.needs_a_draft and self._family.drafter):
+    def _is_speech(self, segment: Segment) -> Task[bool]:
+        wary = self.position < self._wary_until
+        if self._onset.is_sure(wary=wary):
+            return True
+        if wary or not (self._onset.needs_a_draft and self._family.drafter):
             return False
         first = max(0, self._onset.start - segment.start - round(endpointing.LEAD_IN_S * self._rate))
         return has_a_word((yield from segment.whole_draft(self.heard(segment)[first:])), self._family.bridge)
@@ -164,13 +170,14 @@ class TurnSegmenter(Segmenter):
     ) -> Task[None]:
         turn.quiet_from = segment.start + segment.heard_until
         if reading is None:
+            self._wary_until = turn.quiet_from + round(_WARY_S * self._rate)
             # A cough or an "um" after the words leaves them as they were, but holds the turn.
             turn.evidence = ending.Evidence(turn.words, segment.language, hesitated_s=ending.OPEN_S)
             return
         self._announce(turn, segment)
         spans, language = reading.hypotheses[0], reading.language or segment.language
         words = (*turn.words, *(span.text for span in spans))
-        last = spans[-1].end * (reading.clock or self._family.clock).frame_samples
+        last = _spelled_until(reading, self._family.clock)
         unwritten = sum(max(0, end - max(start, last)) for start, end in segment.activity.voiced)
         verifies = self._family.abilities.punctuates and self.options.decoder != "greedy"
         unfinished = judge and (yield from is_unfinished(words, language, self._family if verifies else None))
@@ -193,3 +200,11 @@ class TurnSegmenter(Segmenter):
             self.marks.waiting.append(Mark(self.kept_from, self._furthest))
         if turn and turn.words:
             self._expected = None
+
+
+def _spelled_until(reading: Reading, clock: Clock) -> int:
+    """The sample at which the last word's labels end. Its finer time may take in an "um" that follows."""
+    end, timing = reading.hypotheses[0][-1].end, reading.timing
+    if timing and (frames := [frame for frame, finer in timing.ends.items() if finer == end]):
+        return max(frames) * timing.drafts.frame_samples
+    return end * (reading.clock or clock).frame_samples
