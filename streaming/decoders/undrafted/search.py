@@ -22,6 +22,7 @@ from draftline.streaming.text import join_words
 _SPARE_TOKENS = 8
 _REREADINGS = 4
 _DIGIT_S = 0.5
+_SENTENCE_WORDS = 6
 
 
 class _Written(NamedTuple):
@@ -60,9 +61,10 @@ class UndraftedSearch(GreedySearch):
         best, *others = written.hypotheses
         stats, tried = written.stats, set[tuple[int, int]]()
         voiced = [(start // self._hop, end // self._hop) for start, end in draft.voiced]
-        # A translation's words are not where their sounds are.
+        # A translation's words are not where their sounds are, so only its end can be known to be missed.
         while (written.cut_short or not self._translates) and len(tried) < _REREADINGS:
-            gap = next((each for each in self._missed(best, voiced) if each not in tried), None)
+            gaps = [each for each in self._missed(best, voiced) if each not in tried]
+            gap = next((each for each in gaps if not self._translates or each[0] == best[-1].end), None)
             if gap is None:
                 break
             tried.add(gap)
@@ -98,7 +100,10 @@ class UndraftedSearch(GreedySearch):
         return missed
 
     def _is_speech(self, written: _Written) -> bool:
+        """On noise Whisper writes a doubtful word or two, and seldom a whole sentence."""
         words, tuning = written.hypotheses[0], self.options.undrafted
+        if len(words) >= _SENTENCE_WORDS and written.no_speech < tuning.no_speech / 2:
+            return True
         sure = bool(words) and fmean(word.confidence for word in words) >= tuning.missed_confidence
         return sure and written.no_speech < tuning.no_speech
 

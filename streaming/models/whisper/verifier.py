@@ -60,7 +60,9 @@ class Whisper:
         layers, heads = config["decoder_layers"], config["decoder_attention_heads"]
         # OpenAI's own choice for a model that names none.
         later_half = [(layer, head) for layer in range(layers // 2, layers) for head in range(heads)]
-        self._alignment_heads: list[tuple[int, int]] = generation.get("alignment_heads") or later_half
+        # A distilled model may keep its teacher's list, with layers that it does not have.
+        named = [(layer, head) for layer, head in generation.get("alignment_heads") or () if layer < layers]
+        self._alignment_heads = named or later_half
 
         weights = model_weights(source, runtime)
         self._runtime = runtime
