@@ -28,8 +28,10 @@ _PARTLY_READ = (*range(3, 10), 12)
 _YEAR = re.compile(r"(19|20)\d\d")
 _DIGIT_GROUP = re.compile(r"[\d-]+[.,]?")
 
-_ACKNOWLEDGEMENTS = frozenset(["okay", "ok", "alright", "all right"])
-_LEAD_INS = frozenset(["so", "well", "oh"])
+# These take the turn far more often than they give it back. "I'm okay" is an answer.
+_LEAD_IN = re.compile(
+    r"so|well|oh|alright|all right|(?!.*\b(s|m|re|am|is|are|was|be|feels?|sounds?|seems?) ok)(.* )?ok(ay)?"
+)
 _GREETINGS = frozenset(["hi", "hello", "hey"])
 
 
@@ -71,8 +73,7 @@ def _after_words(evidence: Evidence, digits: str) -> float:
     if is_question(words[-1]):
         return QUESTION_S
     clause = _last_clause(words) if language.code == "en" else ""
-    # "Okay" takes the turn far more often than it gives it back.
-    if evidence.unfinished or clause in _ACKNOWLEDGEMENTS | _LEAD_INS or clause.endswith((" okay", " ok")):
+    if evidence.unfinished or _LEAD_IN.fullmatch(clause):
         return HESITATION_S
     if clause in _GREETINGS or (len(digits) in _PARTLY_READ and not _YEAR.fullmatch(digits)):
         return OPEN_S
@@ -83,7 +84,7 @@ def _after_words(evidence: Evidence, digits: str) -> float:
 
 
 def _last_clause(words: tuple[str, ...]) -> str:
-    return " ".join(parts(re.split(r"[.,?!] ", " ".join(words))[-1]))
+    return " ".join(parts(re.split(r"[.,?!] ", " ".join(words[-_BRIEF_WORDS:]))[-1]))
 
 
 def _last_digits(words: tuple[str, ...], language: Language) -> str:

@@ -22,6 +22,7 @@ from draftline.streaming.turns.onset import SURE_WINDOWS, Onset, has_a_word
 _PROVING_S = 0.25
 # Noises repeat. For this long after one, a start needs more evidence.
 _WARY_S = 3.0
+_ONE_WORD_S = endpointing.LEAD_IN_S + 0.8
 
 
 @dataclass(slots=True)
@@ -107,6 +108,14 @@ class TurnSegmenter(Segmenter):
             return False
         first = max(0, self._onset.start - segment.start - round(endpointing.LEAD_IN_S * self._rate))
         return has_a_word((yield from segment.whole_draft(self.heard(segment)[first:])), self._family.bridge)
+
+    def _ending_pause(self, segment: Segment) -> float:
+        pause = super()._ending_pause(segment)
+        if segment.chunks is None or self._family.abilities.punctuates:
+            return pause
+        # Its words are known only once it is closed, so it closes when they would probably end the turn.
+        brief = self._expected or segment.heard_until <= _ONE_WORD_S * self._rate
+        return min(pause, self._patiently(ending.ANSWER_S if brief else ending.STATEMENT_S))
 
     def _shortest_ending(self, segment: Segment) -> float:
         return min(self._patiently(ending.ANSWER_S), self._ending_pause(segment))
