@@ -6,7 +6,7 @@ python demo/stream.py [RECORDING]
 import sys
 from pathlib import Path
 
-from draftline import Event, Partial, Recognizer, read_audio
+from draftline import Event, Final, Partial, Recognizer, read_audio
 
 SAMPLE = Path(__file__).with_name("sample.flac")
 
@@ -15,7 +15,7 @@ def show(events: list[Event]) -> None:
     for event in events:
         if isinstance(event, Partial):
             print(f"    ... {event.corrected} [{event.draft}]")
-        else:
+        elif isinstance(event, Final):
             print(f"{event.start:6.2f}s {event.text}")
 
 

@@ -127,6 +127,6 @@ class TurnEnd:
     """All of the turn's finals. It is empty if the sound held no words after all."""
 
 
-Event = Partial | Final
 TurnEvent = SpeechStart | TurnEnd
 """With the option `turns`, a session gives these among its events."""
+Event = Partial | Final | TurnEvent

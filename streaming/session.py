@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Literal, cast
+from typing import Literal
 
 from numpy.typing import ArrayLike
 
@@ -237,9 +237,7 @@ class Session:
         if not isinstance(self._segmenter, TurnSegmenter):
             return events
         finals = [event for event in events if isinstance(event, Final)]
-        return cast(
-            list[Event], [*self._segmenter.marks.among(finals, self._timeline.seconds, self._timeline.sample)]
-        )
+        return [*self._segmenter.marks.among(finals, self._timeline.seconds, self._timeline.sample)]
 
     def partial(self) -> list[Partial]:
         """The open segment's words, if they have changed."""

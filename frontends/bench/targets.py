@@ -13,7 +13,7 @@ from draftline.frontends.bench.clips import Pcm, Timed
 from draftline.frontends.client.stream import RemoteStream
 from draftline.frontends.wire.terms import ServerError
 from draftline.streaming.errors import DraftlineError
-from draftline.streaming.events import Event, Final, Partial, TurnEnd, TurnEvent
+from draftline.streaming.events import Event, Final, Partial, TurnEnd
 
 if TYPE_CHECKING:
     from draftline.streaming.recognizer import Recognizer
@@ -114,7 +114,7 @@ def draftline(address: str, token: str | None = None, options: Mapping[str, Any]
     return Target(f"{host_of(address)}, Draftline's protocol", open_stream)
 
 
-def _from_event(event: Event | TurnEvent) -> Result | Ending | None:
+def _from_event(event: Event) -> Result | Ending | None:
     if not isinstance(event, Partial | Final):
         return Ending() if isinstance(event, TurnEnd) else None
     return Result(isinstance(event, Final), event.text, [Timed(w.word, w.start, w.end) for w in event.words])

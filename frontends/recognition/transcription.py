@@ -20,7 +20,7 @@ from draftline.frontends.transcripts.segments import Segment
 from draftline.frontends.transcripts.speakers import Speakers
 from draftline.frontends.transcripts.transcript import Transcript
 from draftline.streaming.errors import AudioError, OptionError
-from draftline.streaming.events import Event, Final, TurnEvent
+from draftline.streaming.events import Event, Final
 from draftline.streaming.options import WHOLE_SEGMENT
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 ARRAY_BLOCK_S = 120
 MAX_MIXED_CHANNELS = 64
-_Events = Iterable[Event | TurnEvent | tuple[Event | TurnEvent, str | None]]
+_Events = Iterable[Event | tuple[Event, str | None]]
 
 
 def transcribe(
@@ -125,7 +125,7 @@ def _segments(events: _Events) -> tuple[Segment, ...]:
     segments = []
     for item in events:
         event, channel = item if isinstance(item, tuple) else (item, None)
-        if not isinstance(event, Event | TurnEvent):
+        if not isinstance(event, Event):
             raise OptionError(f"expected a path, a binary file, a NumPy array or events, not {event!r:.40}")
         if isinstance(event, Final):
             segments.append(Segment.of(event, channel))

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from draftline.streaming.events import Event, TurnEvent
+from draftline.streaming.events import Event
 
 Speakers = Sequence[str]
 """A name for each channel. A channel whose name is empty is left out."""
 
 
 class Spoken(NamedTuple):
-    event: Event | TurnEvent
+    event: Event
     speaker: str | None = None

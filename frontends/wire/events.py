@@ -14,7 +14,6 @@ from draftline.streaming.events import (
     SpeechStart,
     Stats,
     TurnEnd,
-    TurnEvent,
     Word,
 )
 
@@ -99,7 +98,7 @@ class WireTurnEnd(Struct, tag="turn_end", kw_only=True, omit_defaults=True):
 WireEvent = WirePartial | WireFinal | WireSpeechStart | WireTurnEnd
 
 
-def to_wire(event: Event | TurnEvent, channel: str | None = None) -> WireEvent:
+def to_wire(event: Event, channel: str | None = None) -> WireEvent:
     """`channel` is the name of the channel that the event was heard on, where channels have names."""
     match event:
         case Partial():
@@ -129,7 +128,7 @@ def to_wire(event: Event | TurnEvent, channel: str | None = None) -> WireEvent:
             )
 
 
-def from_wire(message: WireEvent) -> tuple[Event | TurnEvent, str | None]:
+def from_wire(message: WireEvent) -> tuple[Event, str | None]:
     """The arguments of `to_wire`, to the millisecond."""
     match message:
         case WirePartial():

@@ -28,7 +28,7 @@ from draftline.frontends.server.service import Service, log
 from draftline.frontends.server.stream import Channel
 from draftline.frontends.wire.terms import ServerError
 from draftline.streaming.errors import AudioError, OptionError
-from draftline.streaming.events import Event, Final, Partial, SpeechStart, TurnEnd, TurnEvent
+from draftline.streaming.events import Event, Final, Partial, SpeechStart, TurnEnd
 
 CONTAINER_PACKET_S = 1.0
 """A browser's recorder commonly hands over a second at a time."""
@@ -113,7 +113,7 @@ class Deepgram(Connection):
             case _:
                 raise ServerError("bad_message", "type must be KeepAlive, Finalize, Configure or CloseStream")
 
-    def on_events(self, channel: Channel, events: Sequence[Event | TurnEvent]) -> None:
+    def on_events(self, channel: Channel, events: Sequence[Event]) -> None:
         turn = self._turns[channel]
         for event, following in zip_longest(events, events[1:]):
             match event:

@@ -19,7 +19,7 @@ from draftline.frontends.server.settings import MIB
 from draftline.frontends.server.stream import Channel, Stream
 from draftline.frontends.wire.terms import ServerError
 from draftline.streaming.errors import OptionError
-from draftline.streaming.events import Event, Final, Partial, SpeechStart, TurnEnd, TurnEvent
+from draftline.streaming.events import Event, Final, Partial, SpeechStart, TurnEnd
 
 MAX_EVENT_ID_CHARACTERS = 512
 EVENTS = "session.update, or input_audio_buffer.append, .commit or .clear"
@@ -72,7 +72,7 @@ class Realtime(Connection):
             # As at OpenAI, a bad event is refused and the session goes on.
             self._send_error(self.service.explain(cause), message)
 
-    def on_events(self, channel: Channel, events: Sequence[Event | TurnEvent]) -> None:
+    def on_events(self, channel: Channel, events: Sequence[Event]) -> None:
         self._stepped.set()
         # A turn that ends with a flush is left to the client's event that asked for it.
         flushed_s = channel.position_s if channel.flushed > self._flushed else math.inf
