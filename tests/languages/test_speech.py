@@ -97,6 +97,15 @@ def test_noise_gives_no_words(fast):
     assert not recognise(fast, noise)
 
 
+def test_the_example_that_keeps_mandarin_in_one_script_is_not_written_on_noise(fast):
+    speech = read_audio(manifest("mandarin")[1]["audio"])
+    assert "发" in text(recognise(fast, speech, language="zh-CN"))
+    assert "發" in text(recognise(fast, speech, language="zh-TW"))
+    noises = [read_audio(row["audio"])[: 2 * RATE] for row in manifest("non-speech")[:12:3]]
+    heard = [text(recognise(fast, noise, language="zh", endpointing=False)) for noise in noises]
+    assert not any("中文" in each for each in heard)
+
+
 @pytest.fixture(scope="module")
 def mixed():
     """English, two German sentences and Spanish, with pauses too short to end a segment."""

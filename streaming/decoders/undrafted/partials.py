@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from draftline.streaming.decoders.search import Span
+from draftline.streaming.decoders.ssd.stretches import letters
 from draftline.streaming.decoders.undrafted.writing import Text
 from draftline.streaming.tuning import UndraftedTuning
 
@@ -66,7 +67,7 @@ class Agreement:
         agreed = min(self._agreed, len(heard))
         # The last word may be cut short, and its mark says only that the audio ended.
         for new, old in zip(heard[agreed:-1], self._words[agreed:], strict=False):
-            if _letters(new.span) != _letters(old.span) or new.span.end > frames - self._edge:
+            if letters(new.span.text) != letters(old.span.text) or new.span.end > frames - self._edge:
                 break
             agreed += 1
         if heard:
@@ -77,7 +78,3 @@ class Agreement:
 
 def shifted(span: Span, frames: int) -> Span:
     return span._replace(start=span.start + frames, end=span.end + frames)
-
-
-def _letters(span: Span) -> str:
-    return "".join(filter(str.isalnum, span.text)).casefold()

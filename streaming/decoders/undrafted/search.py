@@ -10,11 +10,13 @@ from draftline.streaming.decoders.draft import Draft
 from draftline.streaming.decoders.greedy import GreedySearch
 from draftline.streaming.decoders.hotwords.prompting import resembled_phrases
 from draftline.streaming.decoders.search import Reading, Span
+from draftline.streaming.decoders.ssd.stretches import letters
 from draftline.streaming.decoders.undrafted.partials import Agreement, shifted
 from draftline.streaming.decoders.undrafted.writing import Text, Writing
 from draftline.streaming.events import Stats
 from draftline.streaming.languages import ENGLISH, Language
 from draftline.streaming.models.family import Audio, Family, Samples, frame_s
+from draftline.streaming.models.writer import Stretches
 from draftline.streaming.options import Options
 from draftline.streaming.runtime.tasks import Task, ask
 from draftline.streaming.text import join_words
@@ -52,7 +54,8 @@ class UndraftedSearch(GreedySearch):
         window = samples[agreement.start * self._hop :] if agreement.start else samples
         writing = yield from self._listen(window, draft.heard)
         text = yield from writing.follow(*agreement.known())
-        if self.family.no_speech(writing.context) < self.options.undrafted.no_speech:
+        silent = self.family.no_speech(writing.context) >= self.options.undrafted.no_speech
+        if not (silent or (yield from self._echoes(writing, text, window))):
             agreement.hear(text, writing.words(text), frames)
             self._corrected, self.tentative = agreement.agreed, agreement.tentative
 
@@ -115,6 +118,8 @@ class UndraftedSearch(GreedySearch):
             writing = yield from self._listen(samples, writing.context, phrases)
             texts = yield from writing.search()
             passes += writing.passes
+        if (yield from self._echoes(writing, texts[0], samples)):
+            return _Written([[]], Stats(passes=passes), 1.0, False, 0.0)
         return _Written(
             [[span for span, _ in writing.words(text)] for text in texts],
             Stats(regenerated=len(texts[0].tokens), passes=passes),
@@ -122,6 +127,19 @@ class UndraftedSearch(GreedySearch):
             texts[0].cut_short,
             math.exp(texts[0].log_probs[-1]) if texts[0].tokens else 0.0,
         )
+
+    def _echoes(self, writing: Writing, text: Text, samples: Samples) -> Task[bool]:
+        """On noise Whisper repeats the example that it was prompted with, and is sure of it."""
+        if not self.language.example:
+            return False
+        if letters("".join(self.family.bridge.token_pieces(text.tokens))) not in letters(
+            self.language.example
+        ):
+            return False
+        assert self.family.writer is not None
+        whole = Stretches(writing.context, [(0, len(samples) // self._hop + 1)])
+        (unprompted,) = yield from ask(self.family.writer.identify, whole)
+        return unprompted.no_speech >= self.options.undrafted.no_speech / 2
 
     def _nearly_written(self, writing: Writing, text: Text) -> tuple[str, ...]:
         """The hotwords to prompt with, for which a first text serves as the draft. Or none, if it has all."""
