@@ -103,13 +103,16 @@ def measure(
             progress(len(heard) / len(test_set.utterances))
     cpu, wall = time.process_time() - cpu, time.perf_counter() - wall
     outcomes = []
+    # One normaliser for the whole set, so that a misdetected clip does not change its own reference.
+    written = Counter(final.language for finals, _ in heard for final in finals if final.language)
+    language = max(written, key=written.__getitem__, default=recognizer.family.language)
     diarized = recognizer.resolve(**options).diarize
     for utterance, (finals, last), turns in zip_longest(test_set.utterances, heard, test_set.turns):
         text, words = transcript_text(finals), [word for final in finals for word in final.words]
         # A segment that was parted between speakers has its stats on the last part.
         segments = [final.stats for final in finals if final.reason != "speaker"]
         speakers = score_speakers(turns, words) if diarized and turns else SpeakerErrors()
-        errors = count_errors(utterance.text, text, test_set.metric, recognizer.family.language)
+        errors = count_errors(utterance.text, text, test_set.metric, language)
         outcomes.append(Outcome(utterance, text, errors, last.position_s, segments, last.problem, speakers))
     return Result(test_set.name, test_set.metric, outcomes, cpu, wall)
 

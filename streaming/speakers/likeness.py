@@ -67,7 +67,7 @@ def agreement(seconds: ArrayLike, others: ArrayLike) -> Floats:
     return np.sqrt(shares)
 
 
-def likeness(one: Voice, other: Voice, margin: float = 0.0) -> float:
+def likeness(one: Voice, other: Voice, *, margin: float = 0.0) -> float:
     """About 1 for one person. With a `margin` for the cosine's error, the most that it could be."""
     return float((one.print @ other.print + margin) / agreement(one.seconds, other.seconds))
 

@@ -64,7 +64,7 @@ def _divided(heard: Heard, voices: Sequence[Voice], *, owed: bool, telephone: bo
     options = [(voice, halves) for voice, halves in parted if halves]
     if not options:
         return voices
-    voice, (larger, smaller) = min(options, key=lambda option: likeness(*option[1], _HALVES_MARGIN))
+    voice, (larger, smaller) = min(options, key=lambda option: likeness(*option[1], margin=_HALVES_MARGIN))
     others = [replace(larger, name=voice.name) if each is voice else each for each in voices]
     result = _refitted(heard, [*others, smaller])
     return result if owed or not _twin(result, telephone=telephone) else voices

@@ -56,7 +56,9 @@ def distinct(voice: Voice, others: Sequence[Voice], fewest: int, *, telephone: b
     bar = _DISTINCT + _TELEPHONE * telephone + _EXPECTED * ((len(others) == 1) + (len(others) == fewest - 1))
     each_s = sum(other.seconds for other in others) / len(others)
     bar -= _SETTLING * math.log1p(each_s / (_SETTLING_RATIO * voice.seconds))
-    return voice.seconds >= TELLING_S and all(likeness(voice, each, _COSINE_ERROR) < bar for each in others)
+    return voice.seconds >= TELLING_S and all(
+        likeness(voice, each, margin=_COSINE_ERROR) < bar for each in others
+    )
 
 
 class Voices:

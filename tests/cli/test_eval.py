@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.cli.sample import RATE, SAMPLE, SENTENCES, save, speech
+from tests.support import manifest, read_audio
 
 pytestmark = pytest.mark.usefixtures("loaded")
 
@@ -64,6 +65,14 @@ def test_a_sweep_adds_the_default_and_is_drawn(draftline, right, tmp_path):
     assert [row["options"]["accept_probability"] for row in rows[1:3]] == [0.011, 0.9]
     assert rows[0]["stages"] == {"gate": 1, "verify": 0, "fallback": 0}
     assert "accept_probability=0.011" in plot.read_text()
+
+
+def test_a_detected_language_is_not_normalised_as_english(draftline, tmp_path):
+    clip = manifest("languages/de")[0]
+    # English rules drop this word as a filler.
+    listing = write_set(tmp_path, (read_audio(clip["audio"]), "um um um"))
+    (row,) = json.loads(draftline("eval", listing, "--json", "--chunk-frames", -1).out)["results"]
+    assert row["errors"]["length"] == 3
 
 
 def test_an_unreadable_recording_counts_as_errors(draftline, right):

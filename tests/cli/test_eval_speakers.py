@@ -87,7 +87,8 @@ def test_eval_reports_the_speakers_of_a_call(draftline, recognizer, monkeypatch,
     labelled, plain = json.loads(draftline(*common, "--sweep", "diarize=true").out)["results"]
     figures = labelled["speakers"]
     assert (figures["people"], figures["labels"], figures["wrong_percent"]) == (2, 2, 0)
-    assert 0 < figures["der_percent"] < 20
+    assert figures["der_percent"] < 20
+    assert figures["speech_s"] > 5
     assert "speakers" not in plain
     assert (labelled["errors"], labelled["stats"]) == (plain["errors"], plain["stats"])
 
