@@ -52,9 +52,9 @@ def format_name(part: Part) -> str:
 
 def promised_s(part: Part, stream: av.AudioStream) -> float:
     """How long the header says the audio is, or 0. A duration guessed from the bit rate promises nothing."""
-    if format_name(part) == "mp3" and stream.sample_rate:
+    if format_name(part) == "mp3" and (rate := stream.codec_context.sample_rate):
         # A frame of MPEG-2, which has the lower rates, is half as long.
-        return part.findings.mp3_frames * (1152 if stream.sample_rate >= 32_000 else 576) / stream.sample_rate
+        return part.findings.mp3_frames * (1152 if rate >= 32_000 else 576) / rate
     counted = format_name(part) in ("flac", "aiff", "mov")
     return (
         float(stream.duration * stream.time_base) if counted and stream.duration and stream.time_base else 0.0

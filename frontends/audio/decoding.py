@@ -60,7 +60,7 @@ def decode(
                 junk = findings.losses.popleft()[1]
                 for each in decoders.values():
                     each.lose(junk)
-            if decoder := decoders.get(packet.stream.index):
+            if decoder := decoders.get(packet.stream_index):
                 decoder.decode(packet)
                 yield
                 if all(timeline.ended for timeline in timelines.values()):

@@ -148,7 +148,7 @@ def open_part(
     if form == "wav":
         options["ignore_length"] = "1"
     try:
-        container = av.open(source, "r", form, container_options=options, metadata_errors="replace")
+        container = av.open(source, "r", form, container_options=options)
     except av.FFmpegError as error:
         cause = "it is an MP4 without its index, so it was cut off or is still being recorded"
         raise AudioError(cause if is_mp4 else "it is not an audio file") from error

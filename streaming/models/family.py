@@ -254,5 +254,6 @@ class Family:
             raise OptionError(
                 f"{name} recognises {own!r}, not {asked[0]!r}: that takes a multilingual Whisper"
             )
-        if options.translate and own != "en":
+        # Only speech that is known to be English needs no translating.
+        if options.translate and asked != ["en"]:
             raise OptionError(f"{name} cannot translate: that takes a multilingual Whisper")

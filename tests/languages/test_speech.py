@@ -153,6 +153,7 @@ def test_a_list_limits_the_guess_and_translate_gives_english(recognizer):
     [
         ({"language": "de,xx"}, "unknown language 'xx'"),
         ({"language": "de", "decoder": "greedy"}, "recognises 'en', not 'de'"),
+        ({"translate": True, "decoder": "greedy"}, "cannot translate"),
     ],
 )
 def test_a_language_that_cannot_be_written_is_refused(recognizer, options, message):

@@ -36,6 +36,7 @@ def test_verbose_json_with_words(server, clips):
     [
         ({"keywords": ["Harry QuilTer"]}, True),
         ({"prompt": "Names: Alexander, Harry QuilTer. Topics: art, 王芳, Q3, 2024"}, True),
+        ({"prompt": "Siobhan (sounds like shivawn), Harry QuilTer"}, True),
         ({"prompt": "This is a talk that was given by the critic"}, False),
     ],
 )

@@ -9,8 +9,8 @@ from draftline.frontends.server.service import Service
 from draftline.frontends.wire.terms import ServerError
 
 SILENCE_MS = (300, 10_000)
-SENTENCE_PAUSE_MS = 500
-"""What ends a turn after a whole sentence, at a `turn_patience` of 1."""
+REPLY_PAUSE_MS = 500
+"""About what ends a turn after a question or a brief reply, at a `turn_patience` of 1."""
 MAX_PATIENCE = 8.0
 
 
@@ -20,7 +20,7 @@ def turn_options(service: Service, silence_ms: int = 0) -> dict[str, Any]:
     # LiveKit asks for 25 ms unless told otherwise, which is shorter than the gaps inside a word.
     if silence_ms >= SILENCE_MS[0]:
         silence_ms = min(silence_ms, SILENCE_MS[1])
-        options["turn_patience"] = min(silence_ms / SENTENCE_PAUSE_MS, MAX_PATIENCE)
+        options["turn_patience"] = min(silence_ms / REPLY_PAUSE_MS, MAX_PATIENCE)
         options["silence_ms"] = silence_ms
         options["hesitation_ms"] = max(silence_ms, service.defaults.hesitation_ms)
     return options
