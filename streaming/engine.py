@@ -23,11 +23,16 @@ class Engine:
         self._team = Team(threads)
 
     def step(
-        self, sessions: Iterable[Session], *, correct_partials: bool = True, max_audio_s: float | None = None
+        self,
+        sessions: Iterable[Session],
+        *,
+        correct_partials: bool = True,
+        draft_partials: bool = True,
+        max_audio_s: float | None = None,
     ) -> dict[Session, list[Event]]:
         """The events of each session that was ready. A failure sets one session's `error`, and no other's."""
         ready = [session for session in sessions if session.ready]
-        return self._team.run(partial(_step, ready, correct_partials, max_audio_s))
+        return self._team.run(partial(_step, ready, correct_partials, draft_partials, max_audio_s))
 
     def advance(self, session: Session) -> list[Event]:
         """One step of one session."""
@@ -36,7 +41,7 @@ class Engine:
 
 
 def _step(
-    sessions: list[Session], correct_partials: bool, max_audio_s: float | None
+    sessions: list[Session], correct_partials: bool, draft_partials: bool, max_audio_s: float | None
 ) -> dict[Session, list[Event]]:
     events: dict[Session, list[Event]] = {session: [] for session in sessions}
 
@@ -55,7 +60,8 @@ def _step(
                 session.error = error
                 failed.add(session)
 
-    _run([(each, each.update_partial(thorough=correct_partials)) for each in events if not each.finished])
+    if draft_partials:
+        _run([(each, each.update_partial(thorough=correct_partials)) for each in events if not each.finished])
 
     for session in events:
         if session.error is None:

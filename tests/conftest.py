@@ -3,6 +3,19 @@ import pytest
 from draftline import Recognizer
 from tests.support import WAV2VEC2
 
+LARGE_MODELS = {"recognizer", "letter_pair", "exact_letter_pair", "reference"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="leave out slow tests, and those of large models")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("quick"):
+        slow = {i for i in items if i.get_closest_marker("slow") or LARGE_MODELS.intersection(i.fixturenames)}
+        config.hook.pytest_deselected(items=list(slow))
+        items[:] = [item for item in items if item not in slow]
+
 
 @pytest.fixture(scope="session")
 def recognizer():

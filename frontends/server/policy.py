@@ -15,6 +15,8 @@ FLUSH_COST_S = 0.5
 """A flush runs the verifier however little audio it has, so it counts as this much."""
 SHED_LAG_S = 0.25
 """The wait beyond which partials go uncorrected."""
+FINALS_FIRST_LAG_S = 0.5
+"""The wait beyond which partials are put off. A later pass then drafts several chunks with one look-ahead."""
 CALM_S = 1.0
 """How long after such a wait spare work stays paused."""
 BATCH_AUDIO_S = 6.0
@@ -73,6 +75,7 @@ class Step(Generic[T]):
     live: bool
     correct_partials: bool
     max_audio_s: float
+    draft_partials: bool = True
 
 
 class Policy:
@@ -107,10 +110,16 @@ class Policy:
 
     def _live_step(self, live: list[T], free: int, now: float) -> Step[T]:
         batch = _share(sorted(live, key=lambda turn: turn.due or 0.0), free)
-        late = any(turn.due is not None and now - turn.due > SHED_LAG_S for turn in batch)
-        if late:
+        lag_s = now - (batch[0].due or 0.0)
+        if lag_s > SHED_LAG_S:
             self._calm_at = now + CALM_S
-        return Step(batch, live=True, correct_partials=not late, max_audio_s=LIVE_STEP_S)
+        return Step(
+            batch,
+            live=True,
+            correct_partials=lag_s <= SHED_LAG_S,
+            draft_partials=lag_s <= FINALS_FIRST_LAG_S,
+            max_audio_s=LIVE_STEP_S,
+        )
 
 
 def _share(queue: list[T], free_workers: int) -> list[T]:

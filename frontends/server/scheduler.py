@@ -80,6 +80,7 @@ class Scheduler:
                 self._engine.step,
                 [lane.session for lane in step.turns],
                 correct_partials=step.correct_partials,
+                draft_partials=step.draft_partials,
                 max_audio_s=step.max_audio_s,
             )
             loop.run_in_executor(self._pool, work).add_done_callback(partial(self._finish, step))

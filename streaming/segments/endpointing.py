@@ -20,6 +20,8 @@ _SPEECH_WINDOWS = 3
 _BREATH_WINDOWS = 6
 _EVIDENCE_MARGIN = 0.45
 _GUESS_CONFIDENCE, _SURE_CONFIDENCE = 0.15, 0.6
+# A drafted word's confidence is the mean of both networks'. In a noise, one of them at most is sure.
+_SHARED_CONFIDENCE = 0.5
 _SETTLED_CONFIDENCE = 0.8
 _SHORTEST_PAUSE_S = 0.13
 # Longer than the closure of a consonant.
@@ -71,8 +73,9 @@ class Activity:
         if reading.drafted and self.peak >= (_CLEAR_PEAK if words[1:] else _CERTAIN_PEAK):
             return True
         confidence = fmean(word.confidence for word in words)
-        heard = self.peak - reading.no_speech >= _EVIDENCE_MARGIN
-        return confidence >= (_SURE_CONFIDENCE if not heard else 0 if words[1:] else _GUESS_CONFIDENCE)
+        if self.peak - reading.no_speech < _EVIDENCE_MARGIN:
+            return confidence >= _SURE_CONFIDENCE
+        return len(words) > 1 or confidence >= (_SHARED_CONFIDENCE if reading.drafted else _GUESS_CONFIDENCE)
 
 
 def ending_pause_s(options: Options, length_s: float, *, punctuates: bool) -> float:

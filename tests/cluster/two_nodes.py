@@ -205,7 +205,7 @@ def test_an_archive_outlives_a_worker_and_a_second_run_does_what_is_missing(clus
     command = [*DRAFTLINE, *flags, f"{spread}/", "--ray", cluster, "--replicas", "2"]
 
     def transcripts(folder):
-        return {path.name: path.read_text(encoding="utf-8") for path in folder.iterdir()}
+        return {path.name: path.read_text(encoding="utf-8") for path in folder.glob("*.txt")}
 
     def reading():
         for worker in descendants("MapWorker"):

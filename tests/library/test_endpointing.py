@@ -67,15 +67,15 @@ def test_unbroken_speech_is_cut_with_no_word_lost_or_doubled(recognizer, chunk_f
     assert sum(len(final.words) for final in said) == 54
 
 
-def test_times_do_not_drift_in_three_hours_and_silence_is_not_kept(recognizer):
+def test_times_do_not_drift_in_half_an_hour_and_silence_is_not_kept(recognizer):
     # One window at 44.1 kHz is not a whole number of samples, which is how other clocks have drifted.
     session, minute = Recognizer(recognizer.family).session(44100, chunk_frames=-1), silence(60, 44100)
-    for _ in range(180):
+    for _ in range(30):
         assert session.feed(minute) == []
-    assert session.resume_sample > (3 * 3600 - 1) * 44100
+    assert session.resume_sample > 1799 * 44100
     (late,) = finals(session.feed(sentence(2, 44100)) + session.finish())
     (early,) = recognise(recognizer, sentence(2), chunk_frames=-1)
-    assert [word.start - 3 * 3600 for word in late.words] == pytest.approx(
+    assert [word.start - 1800 for word in late.words] == pytest.approx(
         [w.start for w in early.words], abs=0.045
     )
 

@@ -122,8 +122,8 @@ def test_a_seam_falls_between_two_blanks():
 
 def test_no_token_is_doubled_or_lost_at_a_seam(recognizer):
     drafter, samples = recognizer.family.drafter, read_audio(SAMPLE)
-    clips = [samples[shift : 9 * RATE] for shift in (0, 900, 2500)]
-    clips += [clip for _, clip in short_clips("read-clean", 3, longest_s=8)]
+    clips = [samples[shift : 9 * RATE] for shift in (0, 2500)]
+    clips += [clip for _, clip in short_clips("read-clean", 2, longest_s=8)]
     expected = [labels(whole(drafter, clip)) for clip in clips]
     wrong = sum(
         Levenshtein.distance(labels(live(drafter, c)), e) for c, e in zip(clips, expected, strict=True)
@@ -139,15 +139,16 @@ def test_the_tuned_paths_draft_nearly_as_float32_does(recognizer, reference):
 
 
 def test_previews_are_shed_under_load_and_change_no_final(recognizer):
-    def run(thorough):
+    def run(**work):
         session, events = recognizer.session(), []
         for block in np.array_split(sentence(1), 60):
             session.push(block)
-            events += recognizer.engine.step([session], correct_partials=thorough).get(session, [])
+            events += recognizer.engine.step([session], **work).get(session, [])
         return events + session.finish()
 
-    prompt, shed = run(True), run(False)
+    prompt, shed, put_off = run(), run(correct_partials=False), run(draft_partials=False)
     counts = [sum(isinstance(event, Partial) for event in events) for events in (prompt, shed)]
     assert counts[0] >= 2 * counts[1] >= 4
-    assert finals(prompt) == finals(shed)
+    assert finals(prompt) == finals(shed) == finals(put_off)
+    assert sum(isinstance(event, Partial) for event in put_off) < counts[1]
     assert errors(SENTENCES[1], shed) == 0

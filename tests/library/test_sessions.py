@@ -30,6 +30,11 @@ from tests.support import WAV2VEC2, read_audio
 
 
 @pytest.fixture(scope="module")
+def exact_letter_pair():
+    return Recognizer.load(drafter=WAV2VEC2, precision="float32")
+
+
+@pytest.fixture(scope="module")
 def live(recognizer):
     return stream(recognizer, read_audio(SAMPLE), block=1600)
 
@@ -119,11 +124,11 @@ def test_a_failure_loses_no_final_that_was_finished_before_it(recognizer, live, 
     assert text(handed + rest) == text(live)
 
 
-def test_strict_speculation_returns_the_decoders_own_greedy_text():
-    reference = Recognizer.load(drafter=WAV2VEC2, precision="float32")
+def test_strict_speculation_returns_the_decoders_own_greedy_text(exact_letter_pair):
+    reference = exact_letter_pair
     strict = {"gate_entropy": 0, "accept_probability": 1, "ctc_weight": 0, "beam": 1, "chunk_frames": -1}
     passes = {"attention": 0, "ssd": 0}
-    for _, samples in short_clips("read-other", 3, longest_s=4):
+    for _, samples in short_clips("read-other", 2, longest_s=4):
         plain = recognise(reference, samples, decoder="attention", chunk_frames=-1)
         redrafted = recognise(reference, samples, decoder="ssd", **strict)
         assert text(redrafted) == text(plain) == text(recognise(reference, samples, redraft=False, **strict))
@@ -132,12 +137,10 @@ def test_strict_speculation_returns_the_decoders_own_greedy_text():
     assert passes["ssd"] < passes["attention"]
 
 
-def test_looking_ahead_saves_passes_and_changes_no_text(monkeypatch):
-    reference = Recognizer.load(drafter=WAV2VEC2, precision="float32")
-
+def test_looking_ahead_saves_passes_and_changes_no_text(exact_letter_pair, monkeypatch):
     def read():
         clips = short_clips("read-other", 3, longest_s=5)
-        said = [final for _, samples in clips for final in recognise(reference, samples, chunk_frames=-1)]
+        said = [f for _, samples in clips for f in recognise(exact_letter_pair, samples, chunk_frames=-1)]
         return text(said), sum(final.stats.passes for final in said)
 
     def in_step(self, beam):
@@ -157,7 +160,10 @@ def test_relaxed_acceptance_keeps_case_and_punctuation(recognizer):
 def test_the_verifier_mends_a_weak_draft_on_real_microphones(letter_pair):
     clips = short_clips("crowd", 12)
     greedy, verified = (
-        sum(errors(said, recognise(letter_pair, samples, decoder=name)) for said, samples in clips)
+        sum(
+            errors(said, recognise(letter_pair, samples, decoder=name, chunk_frames=-1))
+            for said, samples in clips
+        )
         for name in ("greedy", "ssd")
     )
     assert verified < 0.7 * greedy

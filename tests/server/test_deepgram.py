@@ -96,7 +96,8 @@ def test_a_turn_as_livekit_asks_for_it(server, clips):
     assert messages[0]["type"] == "SpeechStarted"
     assert "made for the door" in " ".join(map(transcript, results))
     assert results[-1]["speech_final"] and not results[-1]["from_finalize"]
-    assert messages[-1]["last_word_end"] == results[-1]["channel"]["alternatives"][0]["words"][-1]["end"]
+    words = [word for result in results for word in result["channel"]["alternatives"][0]["words"]]
+    assert messages[-1]["last_word_end"] == words[-1]["end"]
 
 
 def test_turns_are_the_librarys(small_server, small, mandarin):

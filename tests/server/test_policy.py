@@ -120,6 +120,14 @@ def test_the_latest_stream_goes_first_and_a_batch_is_bounded():
     assert not step.correct_partials
 
 
+@pytest.mark.parametrize(
+    ("lag_s", "work"), [(0.1, (True, True)), (0.4, (False, True)), (0.8, (False, False))]
+)
+def test_partials_give_way_by_degrees(lag_s, work):
+    step = Policy(1).choose([waiting(0.0), waiting(lag_s)], [], lag_s)
+    assert (step.correct_partials, step.draft_partials) == work
+
+
 def test_a_stream_that_has_caught_up_is_live_again_within_seconds():
     turn, policy = Turn(), Policy(1)
     for now in range(100):

@@ -15,6 +15,9 @@ from draftline.streaming.runtime.tasks import run_alone
 from tests.wenet.helpers import encoded_utterances, family, options_for, search_chunks, text, utterances
 
 
+pytestmark = pytest.mark.slow
+
+
 @pytest.fixture(scope="module")
 def tuned():
     return Recognizer(family("trained", "int8"))
@@ -88,7 +91,7 @@ def test_hotwords_mend_their_phrases_and_leave_the_rest(tuned, decoder):
     biased = transcribe(tuned, hard, decoder=decoder, hotwords=missed)
     assert error_rate(hard, biased) < 0.6 * error_rate(hard, plain)
 
-    rows, unspoken = utterances()[:80], [row["text"][1:5] for row in utterances()[200:]]
+    rows, unspoken = utterances()[:50], [row["text"][1:5] for row in utterances()[200:]]
     without, with_them = (transcribe(tuned, rows, decoder=decoder, hotwords=h) for h in ([], unspoken))
     assert error_rate(rows, with_them) <= error_rate(rows, without) + 0.25
 

@@ -77,7 +77,7 @@ class KVCache:
         mask[start - low : end - low] = 0 if bias is None else bias
 
         def attend(tile: Tensor) -> Tensor:
-            step = _FEW_QUERIES if rows <= _FEW_QUERIES else _QUERY_STEP
+            step = 1 if rows == 1 else _FEW_QUERIES if rows <= _FEW_QUERIES else _QUERY_STEP
             padded = keys.new_zeros(self.heads, _round_up(tile.shape[1], step), size)
             padded[:, : tile.shape[1]] = tile
             logits = torch.baddbmm(mask, padded, keys, alpha=size**-0.5)

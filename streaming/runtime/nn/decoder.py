@@ -102,10 +102,13 @@ class Decoder:
     def add_audio(self, contexts: Sequence[Context], states: list[Tensor]) -> None:
         """Append [frames, width] encoder states to each context."""
         packed, spans = pack(states), row_slices([len(part) for part in states])
-        for index, layer in enumerate(self.layers):
-            keys, values = layer.project_audio(packed)
+
+        def add_to_layer(index: int) -> None:
+            keys, values = self.layers[index].project_audio(packed)
             for context, rows in zip(contexts, spans, strict=True):
                 context.audio[index].write(context.frames, keys[rows], values[rows])
+
+        spread(add_to_layer, range(len(self.layers)))
         for context, part in zip(contexts, states, strict=True):
             context.frames += len(part)
 
