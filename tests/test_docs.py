@@ -20,6 +20,7 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/library.md", "docs/transcripts.md"])
+@pytest.mark.slow
 def test_the_programs_run(page, monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
     names = {}

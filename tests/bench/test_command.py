@@ -180,6 +180,7 @@ def test_unusable_turns_are_refused(bench, manifest, turns):
     assert (status, 'each of "turns" must have' in err) == (1, True)
 
 
+@pytest.mark.slow
 def test_with_no_recording_the_bundled_one_is_played_and_a_missed_budget_fails(bench):
     def handler(connection):
         read_to_the_end(connection)
@@ -247,6 +248,7 @@ def test_a_lost_final_fails_the_run(bench, manifest, fault, message):
     assert message in err
 
 
+@pytest.mark.slow
 def test_the_search_stops_where_a_server_refuses(bench, manifest, tmp_path):
     slots = threading.Semaphore(3)
 

@@ -18,6 +18,8 @@ from tests.cli.sample import COMMAND, ROOT, assert_says, save, speech
 from tests.server.harness import running
 from tests.support import program
 
+pytestmark = pytest.mark.slow
+
 
 class Sound:
     def __init__(self, home):

@@ -20,6 +20,8 @@ from tests.support import manifest, read_audio
 TINY = "openai/whisper-tiny"
 EXACT = Runtime.choose("float32")
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def no_gradients():

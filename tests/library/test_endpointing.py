@@ -11,6 +11,8 @@ from draftline.streaming.models.whisper.verifier import Whisper
 from tests.library.speech import RATE, SENTENCES, errors, finals, recognise, sentence, silence, stream, text
 from tests.support import manifest, read_audio, shared
 
+pytestmark = pytest.mark.slow
+
 
 def test_silence_and_a_quiet_room_run_neither_network(recognizer, monkeypatch):
     monkeypatch.delattr(Parakeet, "encode")

@@ -132,6 +132,7 @@ def test_numbers_serve_as_hotwords(recognizer):
     assert text(recognise(recognizer, samples, hotwords=hotwords, language="en")).strip(".") == "0007"
 
 
+@pytest.mark.slow
 def test_a_dropped_recognizer_is_freed():
     recognizer = Recognizer.load(drafter="none", precision="float32")
     assert recognise(recognizer, sentence(0), hotwords=["Kubernetes", SIOBHAN], language="en", beam=1)

@@ -20,6 +20,8 @@ from draftline.streaming.runtime.nn.runtime import Runtime
 from tests.library.speech import SENTENCES, errors, recognise, sentence, text
 from tests.support import WAV2VEC2, manifest, read_audio
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def no_gradients():

@@ -28,6 +28,8 @@ from tests.library.speech import (
 )
 from tests.support import WAV2VEC2, read_audio
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def exact_letter_pair():

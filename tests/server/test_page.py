@@ -47,6 +47,8 @@ CLIPPED = """() => [...document.querySelectorAll("nav > *, footer button, #statu
   return left < 0 || right > innerWidth || bottom > floor + 1;
 }).map((control) => control.id)"""
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def browser(mandarin, tmp_path_factory):

@@ -13,6 +13,8 @@ from draftline.frontends.cli.main import main
 from tests.server.harness import PATIENCE_S, finals, pcm, receive_all, receive_until, send
 from tests.support import shared
 
+pytestmark = pytest.mark.slow
+
 
 def test_tls_a_token_a_quiet_log_and_sigterm(tmp_path, mandarin, tls):
     certificate, key = tls

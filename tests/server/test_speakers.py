@@ -74,6 +74,7 @@ def test_a_stream_that_does_not_ask_gets_no_labels(offering, mandarin):
     assert not {"speaker", "resume_state"} & {*final, *final["words"][0]}
 
 
+@pytest.mark.slow
 def test_a_killed_server_resumes_with_the_same_labels(diarizing, readers, meeting):
     @contextmanager
     def process(port):

@@ -14,7 +14,6 @@ from draftline.streaming.runtime.nn.attention import KVCache
 from draftline.streaming.runtime.tasks import run_alone
 from tests.wenet.helpers import encoded_utterances, family, options_for, search_chunks, text, utterances
 
-
 pytestmark = pytest.mark.slow
 
 
