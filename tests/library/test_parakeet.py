@@ -93,7 +93,7 @@ def test_an_architecture_that_would_be_misread_is_refused(tmp_path):
 
 
 def test_cached_state_equals_encoding_it_again(tmp_path, monkeypatch):
-    """One layer's keys depend on no other frame, so under fixed features the last pass must equal the whole."""
+    """One layer's keys depend on no other frame, so under fixed features the last pass equals the whole."""
     save_small(tmp_path, num_hidden_layers=1, conv_kernel_size=1)
     drafter, samples = Parakeet(str(tmp_path), Runtime.choose("float32")), read_audio(SAMPLE)[: 7 * RATE]
     features = drafter._log_mel(torch.from_numpy(samples))

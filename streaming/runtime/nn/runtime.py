@@ -69,8 +69,8 @@ class Runtime:
         `lowering` lists the operations that it may use.
 
         `one_scale` quantises all the rows of a call alike. That is faster on few rows, but a call must
-        then hold only one stream's, whose rows may affect each other. With `tile_rows`, a call goes `in_tiles`
-        if it is longer, or if threads are idle.
+        then hold only one stream's, whose rows may affect each other. With `tile_rows`, a call goes
+        `in_tiles` if it is longer, or if threads are idle.
         """
         if not self.int8_limit:
             return block
