@@ -21,6 +21,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 RATE = 16_000
 PACKET = RATE // 25
 WHISPER = "openai/whisper-base"
+PRESETS = {"Draftline": "default", "Draftline, --config fast": "fast"}
 DRAFTLINE = (sys.executable, "-m", "draftline")
 START_TIMEOUT_S = 180
 
@@ -31,16 +32,14 @@ class Cost(NamedTuple):
     cpu_s: float
 
 
-def arguments(description, threads, peer=True):
+def arguments(description, threads, peer=WHISPER):
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("manifests", nargs="+", metavar="MANIFEST", help="English speech with its text")
     parser.add_argument(
         "--threads", type=int, default=threads, help="for every system (default: %(default)s)"
     )
     if peer:
-        parser.add_argument(
-            "--ct2", required=True, metavar="DIR", help=f"{WHISPER} converted for CTranslate2"
-        )
+        parser.add_argument("--ct2", required=True, metavar="DIR", help=f"{peer} converted for CTranslate2")
     return parser
 
 

@@ -1,7 +1,7 @@
 """From a flush to the text: Draftline, which has heard the utterance live, and faster-whisper, given it then.
 
 The flush comes 0.2 s after the speech ends. faster-whisper is greedy, with no timestamps and no fallback.
-Only utterances that Draftline still holds open count. About 1.5 s for each utterance.
+Only utterances that Draftline still holds open count. About 5 s for each utterance.
 """
 
 from itertools import islice
@@ -28,7 +28,7 @@ def theirs(model, audio):
 
 
 def main():
-    parser = common.arguments(__doc__, threads=2)
+    parser = common.arguments(__doc__, threads=2, peer="openai/whisper-small")
     parser.add_argument("--limit", type=int, default=12, help="utterances from each manifest (default: 12)")
     args = parser.parse_args()
     clips = [clip for manifest in args.manifests for clip in islice(common.load_clips(manifest), args.limit)]
@@ -43,7 +43,7 @@ def main():
     counted = [(clip, costs) for was_open, clip, costs in trials[1:] if was_open]
 
     rows = []
-    for column, name in enumerate(("Draftline", "faster-whisper, greedy")):
+    for column, name in enumerate(("Draftline", "faster-whisper small, greedy")):
         costs = [pair[column] for _, pair in counted]
         p50, p95 = (percentile(sorted(1000 * cost.wall_s for cost in costs), rank) for rank in (50, 95))
         errors = common.word_errors([clip.text for clip, _ in counted], [cost.result for cost in costs])

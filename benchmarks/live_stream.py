@@ -4,6 +4,8 @@ Each manifest gives one stream, of its recordings with pauses between. Nothing w
 that is slower than real time still takes every step. About 2 s for each second of audio.
 """
 
+from functools import partial
+
 import common
 import numpy as np
 from whisper_streaming_peer import SETTINGS, Peer
@@ -28,8 +30,13 @@ def main():
         references.append(" ".join(track.clip.text for track in tape))
     audio_s = sum(map(len, streams)) / common.RATE
 
-    recognizer = Recognizer.load(threads=args.threads)
-    systems = {"Draftline": lambda audio: common.recognise(recognizer, common.blocks(audio, common.PACKET))}
+    def live(recognizer, audio):
+        return common.recognise(recognizer, common.blocks(audio, common.PACKET))
+
+    systems = {
+        name: partial(live, Recognizer.load(config=preset, threads=args.threads))
+        for name, preset in common.PRESETS.items()
+    }
     model = common.faster_whisper(args.ct2, args.threads)
     for setting in args.settings:
         label = SETTINGS[setting]

@@ -26,7 +26,8 @@ def alignment_heads(program):
 def servers(args):
     """Each one's name, command, protocol, first count and budget."""
     ours = [*common.DRAFTLINE, "serve", "--max-streams", 1000, "--threads", args.threads]
-    yield "Draftline", ours, "draftline", args.start, args.budget_ms
+    for (name, preset), start in zip(common.PRESETS.items(), args.start, strict=True):
+        yield name, [*ours, "--config", preset], "draftline", start, args.budget_ms
     for setting in args.settings if args.whisper_streaming else ():
         command = [
             sys.executable,
@@ -81,7 +82,7 @@ def main():
     parser.add_argument("--whisperlivekit", metavar="PROGRAM", help="its whisperlivekit-server")
     parser.add_argument("--seconds", type=float, default=20, help="of each stream (default: %(default)s)")
     parser.add_argument(
-        "--start", type=int, default=16, help="Draftline's first count (default: %(default)s)"
+        "--start", type=int, nargs=2, default=[12, 24], help="the first counts of the default and of fast"
     )
     parser.add_argument("--up-to", type=int, default=128, help="the highest count (default: %(default)s)")
     parser.add_argument("--budget-ms", type=int, default=2000, help="Draftline's (default: %(default)s)")

@@ -30,6 +30,20 @@ def done(result: Result) -> Task[Result]:
     return result
 
 
+def both(first: Task[Item], second: Task[Result]) -> Task[tuple[Item, Result]]:
+    """The results of two tasks, which run at once if a thread is idle."""
+    one, other = yield from ask(_run_pairs, (first, second))
+    for outcome in (one, other):
+        if isinstance(outcome, Exception):
+            raise outcome
+    return one, other
+
+
+def _run_pairs(pairs: list[tuple[Task[Any], Task[Any]]]) -> list[tuple[Any, Any]]:
+    outcomes = run_together([task for pair in pairs for task in pair])
+    return list(zip(outcomes[::2], outcomes[1::2], strict=True))
+
+
 class _Request(NamedTuple):
     task: Task[Any]
     function: Batched

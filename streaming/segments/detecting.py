@@ -11,7 +11,7 @@ from draftline.streaming.models.family import Audio, Clock, Family, Samples
 from draftline.streaming.models.writer import Stretches
 from draftline.streaming.options import Options
 from draftline.streaming.resume import Recent
-from draftline.streaming.runtime.tasks import Task, ask, done
+from draftline.streaming.runtime.tasks import Task, ask, both, done
 from draftline.streaming.segments.endpointing import TAIL_S
 from draftline.streaming.segments.language_choice import Chooser, Evidence, phrases
 from draftline.streaming.segments.segment import Segment
@@ -119,7 +119,12 @@ class DetectingSegment(Segment):
         )
         parts = phrases(self.activity.voiced, len(samples), least, lead_in)
         stretches = [(0, len(samples)), *parts] if parts[1:] else parts
-        context, (evidence, *by_phrase) = yield from self._listen(samples, stretches)
+        listening = self._listen(samples, stretches)
+        if self._live and not self.chunks and self._is_drafted(self._chooser.expected(self._before)):
+            # Somebody is waiting, and the draft will probably be wanted.
+            draft, heard = yield from both(self.whole_draft(samples), listening)
+            self._drafted, listening = (samples, draft), done(heard)
+        context, (evidence, *by_phrase) = yield from listening
         if change := self._chooser.first_change(by_phrase):
             return parts[change][0]
         confidence = None

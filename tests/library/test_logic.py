@@ -22,7 +22,7 @@ from draftline.streaming.languages import ENGLISH
 from draftline.streaming.models.family import Frames
 from draftline.streaming.runtime import cache
 from draftline.streaming.runtime.nn.attention import KVCache
-from draftline.streaming.runtime.tasks import ask, run_together
+from draftline.streaming.runtime.tasks import ask, both, run_together
 from draftline.streaming.runtime.threads import Team, spread
 from draftline.streaming.segments.endpointing import cut_frame, quietest
 from draftline.streaming.segments.inlet import Inlet
@@ -158,6 +158,21 @@ def test_a_team_divides_tasks_and_their_parts_among_its_threads_and_no_more(seed
         results = team.run(partial(run_together, [task(counts) for counts in work]))
         assert results == [[sum(n**2 for n in range(count)) for count in counts] for counts in work]
         assert len(threads) > 1
+
+
+def test_both_halves_of_a_task_run_at_once_and_a_failure_is_only_that_tasks():
+    meeting = threading.Barrier(2, timeout=30)
+
+    def meet(names):
+        meeting.wait()
+        return names
+
+    def invert(numbers):
+        return [1 / number for number in numbers]
+
+    assert Team(2).run(lambda: run_together([both(ask(meet, "a"), ask(meet, "b"))])) == [("a", "b")]
+    good, bad = run_together([both(ask(invert, 2), ask(invert, number)) for number in (4, 0)])
+    assert (good, type(bad)) == ((0.5, 0.25), ZeroDivisionError)
 
 
 def test_a_failure_on_a_lent_thread_reaches_its_task_and_the_thread_is_lent_again():
