@@ -1,7 +1,7 @@
 """What the default model costs on its own: start, memory, linearity, arithmetic, and each feature.
 
 The manifests' recordings are joined, and repeated to whatever length is needed. It runs on Linux.
-About 3 minutes. Each further minute of --long-s adds about 15 s on two cores.
+About 15 minutes on two cores, and one more for each further minute of --long-s.
 """
 
 import asyncio
@@ -19,7 +19,7 @@ import soundfile
 import soxr
 from arithmetic import Tally, int8_peak
 
-from draftline import Recognizer
+from draftline import Recognizer, transcribe
 from draftline.frontends.bench.clips import BUNDLED
 from draftline.frontends.client.stream import RemoteStream
 
@@ -27,6 +27,7 @@ FILE_MODE = {"chunk_frames": -1, "partials": False}
 MODES = {"live": (common.PACKET, {}), "file": (120 * common.RATE, FILE_MODE)}
 SHORT_S = 2
 FILE_BLOCK_S = 120
+EXPORTS = ("txt", "srt", "vtt", "json", "csv", "md", "docx", "rttm")
 HOTWORDS = [
     f"{first}{last} {kind}"
     for first, last, kind in product(
@@ -36,9 +37,12 @@ HOTWORDS = [
     )
 ]
 FEATURES = {
-    "plain": (common.RATE, []),
-    f"{len(HOTWORDS)} hotwords": (common.RATE, HOTWORDS),
-    "from 44.1 kHz": (44_100, []),
+    "plain": (common.RATE, {}),
+    "no language detection": (common.RATE, {"language": "en"}),
+    "speakers": (common.RATE, {"diarize": True}),
+    "turns": (common.RATE, {"turns": True}),
+    f"{len(HOTWORDS)} hotwords": (common.RATE, {"hotwords": HOTWORDS}),
+    "from 44.1 kHz": (44_100, {}),
 }
 
 
@@ -148,32 +152,43 @@ async def through_server(address, path, rate, options):
         return common.final_text([event async for event, _ in stream])
 
 
-def time_feature(args, recognizer, address, path, rate, hotwords):
-    options = {**FILE_MODE, "hotwords": hotwords}
+def as_flags(args, options):
+    flags = ["--threads", args.threads]
+    if options.get("diarize") and args.speaker_model:
+        flags += ["--speaker-model", args.speaker_model]
+    for key, value in options.items():
+        pairs = (
+            (("--hotword", each) for each in value) if key == "hotwords" else [("--set", f"{key}={value}")]
+        )
+        flags += chain.from_iterable(pairs)
+    return flags
+
+
+def time_feature(args, recognizer, address, path, rate, options):
     pieces = soundfile.blocks(path, FILE_BLOCK_S * rate, dtype="int16")
-    library = common.timed(common.recognise, recognizer, pieces, rate, **options)
-    server = common.timed(asyncio.run, through_server(address, path, rate, options))
+    library = common.timed(common.recognise, recognizer, pieces, rate, **FILE_MODE, **options)
+    server = common.timed(asyncio.run, through_server(address, path, rate, FILE_MODE | options))
     if not (library.result and server.result):
         raise RuntimeError("no text came, so there is nothing to time")
-    flags = chain.from_iterable(("--hotword", phrase) for phrase in hotwords)
-    _, command_s, peak = command("transcribe", "--threads", args.threads, path, *flags)
+    _, command_s, peak = command("transcribe", path, *as_flags(args, options))
     return library.wall_s, server.wall_s, command_s, peak
 
 
 def features(args):
-    recognizer = Recognizer.load(threads=args.threads)
+    recognizer = Recognizer.load(threads=args.threads, speaker_model=args.speaker_model)
     clips = [
         soundfile.read(BUNDLED.audio, SHORT_S * common.RATE, dtype="int16")[0],
         speech(args, args.long_s),
     ]
-    serve = (*common.DRAFTLINE, "serve", "--max-streams", 4, "--threads", args.threads)
+    serve = (*common.DRAFTLINE, "serve", "--max-streams", 4, "--threads", args.threads, "--diarize")
+    serve += ("--speaker-model", args.speaker_model) if args.speaker_model else ()
     rows = []
     with tempfile.TemporaryDirectory() as folder, common.serving(*serve) as (address, _):
         path = Path(folder, "speech.wav")
-        time_feature(args, recognizer, address, BUNDLED.audio, common.RATE, [])
-        for audio, (name, (rate, hotwords)) in product(clips, FEATURES.items()):
+        time_feature(args, recognizer, address, BUNDLED.audio, common.RATE, {"diarize": True})
+        for audio, (name, (rate, options)) in product(clips, FEATURES.items()):
             soundfile.write(path, soxr.resample(audio, common.RATE, rate), rate)
-            figures = time_feature(args, recognizer, address, path, rate, hotwords)
+            figures = time_feature(args, recognizer, address, path, rate, {"diarize": False, **options})
             rows.append([len(audio) // common.RATE, name, *figures])
     common.print_table(
         f"Seconds for a file, threads: {args.threads}. Only the command's include loading the model.",
@@ -182,12 +197,33 @@ def features(args):
     )
 
 
+def hour(args):
+    """Every feature at once through the command, and then each export of that transcript."""
+    options = {"diarize": True, "turns": True, "hotwords": HOTWORDS}
+    with tempfile.TemporaryDirectory() as folder:
+        path, saved = Path(folder, "speech.wav"), Path(folder, "speech.json")
+        soundfile.write(path, soxr.resample(speech(args, 3600), common.RATE, 44_100), 44_100)
+        flags = [*common.DRAFTLINE, "transcribe", path, "-o", saved, *as_flags(args, options)]
+        took = common.timed(subprocess.run, list(map(str, flags)), check=True)
+        rows = [["recognising", None, took.wall_s]]
+        transcript = transcribe(saved)
+        for suffix in EXPORTS:
+            library = common.timed(transcript.save, Path(folder, f"library.{suffix}"))
+            flags = [*common.DRAFTLINE, "transcribe", saved, "-o", Path(folder, f"command.{suffix}")]
+            rows.append([suffix, library.wall_s, common.timed(subprocess.run, flags, check=True).wall_s])
+    caption = (
+        f"Seconds for an hour at 44.1 kHz, with speakers, turns and hotwords: {len(transcript.words)} words."
+    )
+    common.print_table(caption, ["Work", "library", "command"], rows)
+
+
 def main():
-    parts = {part.__name__: part for part in (start, streams, length, arithmetic, features)}
+    parts = {part.__name__: part for part in (start, streams, length, arithmetic, features, hour)}
     parser = common.arguments(__doc__, threads=2, peer=False)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--seconds", type=float, default=15, help="the usual length (default: %(default)s)")
     parser.add_argument("--long-s", type=float, default=120, help="the long file's (default: %(default)s)")
+    parser.add_argument("--speaker-model", metavar="FILE")
     args = parser.parse_args()
     for name in args.only:
         parts[name](args)

@@ -96,7 +96,7 @@ def test_hotwords_mend_their_phrases_and_leave_the_rest(tuned, decoder):
 
 
 def test_unbroken_speech_is_cut_between_words_and_leaves_nothing_behind(tuned):
-    """Longer than WeNet's position table. benchmarks/wenet_memory.py does the same for an hour."""
+    """Longer than WeNet's position table. benchmarks/long_stream.py does the same for hours."""
     rows = utterances()[:90]
     samples = np.concatenate([row["samples"] for row in rows])
     assert len(samples) > 200 * 16000
