@@ -92,8 +92,8 @@ class Runtime:
 
         def tiled(*inputs: Tensor) -> Any:
             rows, team = len(inputs[0]), current_team.get()
-            shares = min(1 + team.idle, rows // _SHARED_ROWS) if team else 1
-            tiles = max(1, shares, math.ceil(rows / tile_rows))
+            shares = max(1, min(1 + team.idle, rows // _SHARED_ROWS)) if team else 1
+            tiles = shares * max(1, math.ceil(rows / tile_rows / shares))
             return self.in_tiles(fused, math.ceil(rows / tiles), [rows], *inputs)
 
         return cast(Callable[..., Outputs], tiled if tile_rows else fused)
