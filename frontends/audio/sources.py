@@ -71,7 +71,8 @@ class _StoppablePipe(io.RawIOBase):
         super().close()
 
     def _unless_stopped(self, call: Callable[[], Result]) -> Result | None:
-        outcomes: queue.SimpleQueue[Result | OSError] = queue.SimpleQueue()
+        # A SimpleQueue waits for ever if a signal comes just as its timeout ends.
+        outcomes: queue.Queue[Result | OSError] = queue.Queue()
 
         def run() -> None:
             try:
