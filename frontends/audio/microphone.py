@@ -39,7 +39,7 @@ class Microphone:
         self.overflows = 0
         """How often the driver dropped audio."""
         self._mix = None if channels else Downmix(device.sample_rate, [""] * opened)
-        self._queue: queue.SimpleQueue[Samples] = queue.SimpleQueue()
+        self._queue: queue.Queue[Samples] = queue.Queue()
         self._stopping = False
         self._portaudio = load_portaudio()
         if device.pulse_source:
