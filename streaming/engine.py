@@ -60,7 +60,8 @@ def _step(
                 session.error = error
                 failed.add(session)
 
-    if draft_partials:
+    # A step's events all come at its end, and a final should not wait for partials.
+    if draft_partials and not any(events.values()):
         _run([(each, each.update_partial(thorough=correct_partials)) for each in events if not each.finished])
 
     for session in events:

@@ -21,6 +21,9 @@ CALM_S = 1.0
 """How long after such a wait spare work stays paused."""
 BATCH_AUDIO_S = 6.0
 """A step's results all come at its end, so a larger batch would save little and delay every stream."""
+LIVE_WORK_S = 0.1
+"""For the same reason, a live batch holds only the audio that usually takes this long."""
+COST_MEMORY = 0.98
 SHARED_SPARE_STEP_S = 4.0
 SPARE_STEP_S = 20.0
 """A step cannot be interrupted, so this bounds the first wait of a stream that joins."""
@@ -82,6 +85,12 @@ class Policy:
     def __init__(self, workers: int) -> None:
         self._workers = workers
         self._calm_at = -math.inf
+        self._worked_s, self._heard_s = LIVE_WORK_S, BATCH_AUDIO_S
+
+    def learn(self, worked_s: float, audio_s: float) -> None:
+        """Note how long a live step took."""
+        self._worked_s = COST_MEMORY * self._worked_s + worked_s
+        self._heard_s = COST_MEMORY * self._heard_s + audio_s
 
     def choose(self, turns: Sequence[T], running: Sequence[Step[T]], now: float) -> Step[T] | None:
         """The next step, if a worker is free and should start one. It begins the turns that it takes."""
@@ -96,7 +105,7 @@ class Policy:
         else:
             waiting.sort(key=lambda turn: turn.served)
             if not any(turn.keeps_up for turn in turns if turn is not waiting[0]):
-                batch = _share(waiting, free)
+                batch = _share(waiting, free, BATCH_AUDIO_S)
                 audio_s = LONE_STEP_S if len(waiting) < free else SPARE_STEP_S / len(batch)
                 step = Step(batch, live=False, correct_partials=True, max_audio_s=audio_s)
             elif sum(not step.live for step in running) < max(1, self._workers - 1):
@@ -109,7 +118,8 @@ class Policy:
         return step
 
     def _live_step(self, live: list[T], free: int, now: float) -> Step[T]:
-        batch = _share(sorted(live, key=lambda turn: turn.due or 0.0), free)
+        most_s = min(BATCH_AUDIO_S, LIVE_WORK_S * self._heard_s / self._worked_s)
+        batch = _share(sorted(live, key=lambda turn: turn.due or 0.0), free, most_s)
         lag_s = now - (batch[0].due or 0.0)
         if lag_s > SHED_LAG_S:
             self._calm_at = now + CALM_S
@@ -122,13 +132,13 @@ class Policy:
         )
 
 
-def _share(queue: list[T], free_workers: int) -> list[T]:
+def _share(queue: list[T], free_workers: int, most_s: float) -> list[T]:
     """One worker's batch from the front of the queue."""
     batch: list[T] = []
     audio_s = 0.0
     for turn in queue[: math.ceil(len(queue) / free_workers)]:
         audio_s += min(turn.backlog_s, LIVE_STEP_S)
-        if batch and audio_s > BATCH_AUDIO_S:
+        if batch and audio_s > most_s:
             break
         batch.append(turn)
     return batch

@@ -91,6 +91,9 @@ class Scheduler:
         failure = outcome.exception()
         results = {} if failure else outcome.result()
         self._metrics.record_step(step)
+        if step.live:
+            heard_s = sum(lane.session.position_s - lane.position_s for lane in step.turns)
+            self._policy.learn(now - step.turns[0].served, heard_s)
         for lane in step.turns:
             if lane not in self.lanes:
                 continue

@@ -19,6 +19,7 @@ _SPEECH_PEAK, _CLEAR_PEAK, _CERTAIN_PEAK = 0.5, 0.9, 0.97
 _SPEECH_WINDOWS = 3
 _BREATH_WINDOWS = 6
 _EVIDENCE_MARGIN = 0.45
+_SURELY_SPEECH = 0.25
 _GUESS_CONFIDENCE, _SURE_CONFIDENCE = 0.15, 0.6
 # A drafted word's confidence is the mean of both networks'. In a noise, one of them at most is sure.
 _SHARED_CONFIDENCE = 0.5
@@ -63,14 +64,15 @@ class Activity:
         return self.is_speech and self.peak >= _CLEAR_PEAK
 
     def supports(self, reading: Reading) -> bool:
-        """Clear speech that the drafter heard too gives its words, however doubtful.
+        """Clear speech that the drafter or the verifier heard too gives its words, however doubtful.
 
-        A bark or a cough can pass the detector, but seldom the drafter or the verifier as well.
+        A bark or a cough can pass the detector, but seldom one of those as well.
         """
         words = [word for word in reading.hypotheses[0] if any(map(str.isalnum, word.text))]
         if not words:
             return False
-        if reading.drafted and self.peak >= (_CLEAR_PEAK if words[1:] else _CERTAIN_PEAK):
+        vouched = reading.drafted or reading.no_speech <= _SURELY_SPEECH
+        if vouched and self.peak >= (_CLEAR_PEAK if words[1:] else _CERTAIN_PEAK):
             return True
         confidence = fmean(word.confidence for word in words)
         if self.peak - reading.no_speech < _EVIDENCE_MARGIN:
@@ -78,12 +80,12 @@ class Activity:
         return len(words) > 1 or confidence >= (_SHARED_CONFIDENCE if reading.drafted else _GUESS_CONFIDENCE)
 
 
-def ending_pause_s(options: Options, length_s: float, *, punctuates: bool) -> float:
+def ending_pause_s(options: Options, length_s: float, *, hesitates: bool) -> float:
     """The pause that ends a segment of this length, whatever its text.
 
     It shrinks as the limit nears, so that a long segment ends at a breath and seldom has to be cut.
     """
-    silence, doubtful, hesitation = _pauses_s(options) if punctuates else [options.silence_ms / 1000] * 3
+    silence, doubtful, hesitation = _pauses_s(options) if hesitates else [options.silence_ms / 1000] * 3
     room = 2 * (1 - length_s / options.max_segment_s)
     return hesitation if room >= 1 else max(min(silence, _SHORTEST_PAUSE_S), doubtful * room)
 

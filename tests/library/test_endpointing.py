@@ -88,6 +88,18 @@ def test_clear_speech_is_kept_however_doubtful(request, pair):
     assert errors("no " * 8, said) <= (pair == "letter_pair")
 
 
+def test_a_clear_word_that_whisper_alone_doubts_is_kept(recognizer):
+    name = read_audio(shared("speech/read-other/audio/1686-142278-0008.flac"))
+    (final,) = recognise(Recognizer(recognizer.family.undrafted), np.concatenate([name, silence(2)]))
+    assert len(final.words) == 1
+
+
+def test_a_draft_alone_waits_through_a_pause_in_a_file_but_not_live(recognizer):
+    samples = np.concatenate([sentence(2), sentence(3)])
+    said = [recognise(recognizer, samples, decoder="greedy", chunk_frames=frames) for frames in (16, -1)]
+    assert [len(each) for each in said] == [2, 1]
+
+
 def test_a_weak_drafter_does_not_let_numerals_loop(letter_pair):
     years = recognise(letter_pair, read_audio(shared("failing-inputs/years.flac")))
     assert re.findall(r"\d+", text(years)) == ["1872", "1839", "1865", "1845", "1849"]

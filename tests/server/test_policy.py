@@ -120,6 +120,14 @@ def test_the_latest_stream_goes_first_and_a_batch_is_bounded():
     assert not step.correct_partials
 
 
+@pytest.mark.parametrize(("cost", "streams"), [(0.005, 12), (0.045, 4), (0.3, 1)])
+def test_a_live_batch_is_smaller_for_a_costlier_model(cost, streams):
+    policy = Policy(1)
+    for _ in range(500):
+        policy.learn(cost, 1.0)
+    assert len(policy.choose([waiting(0.0, backlog_s=0.5) for _ in range(20)], [], 0.0).turns) == streams
+
+
 @pytest.mark.parametrize(
     ("lag_s", "work"), [(0.1, (True, True)), (0.4, (False, True)), (0.8, (False, False))]
 )
