@@ -1,7 +1,7 @@
 """Long recordings with word times: Draftline's three settings, faster-whisper, and Parakeet in onnx-asr.
 
 Models are loaded and the audio is decoded beforehand. The systems take turns, and each one's median round
-counts. Draftline detects the language, and the peers are told it. A round takes about 20 s for a minute of
+counts. Draftline detects the language, and the peers are told it. A round takes about 30 s for a minute of
 audio.
 """
 
@@ -14,7 +14,8 @@ from matplotlib.figure import Figure
 
 from draftline import Recognizer, transcribe
 
-GREEDY = {"beam_size": 1, "temperature": 0}
+# With no fallback to higher temperatures, a loop would go on through the earlier text.
+GREEDY = {"beam_size": 1, "temperature": 0, "condition_on_previous_text": False}
 
 
 def draftline(threads):
@@ -57,14 +58,14 @@ def onnx_asr(folder, threads):
 
 
 def draw(rows, caption, path):
-    figure = Figure(figsize=(9, 5), layout="constrained")
+    figure = Figure(figsize=(9.5, 4.2), layout="constrained")
     axes = figure.subplots()
-    for name, _, _, cpu, percent, _ in rows:
+    for (name, _, _, cpu, percent, _), marker in zip(rows, "osDv^<>P", strict=False):
         colour = "#2a9d8f" if name.startswith("Draftline") else "#6c757d"
-        axes.scatter(cpu, percent, 70, color=colour)
-        axes.annotate(name, (cpu, percent), xytext=(8, -3), textcoords="offset points", color=colour)
+        axes.scatter(cpu, percent, 90, marker=marker, color=colour, label=name)
     axes.set(title=caption, xlabel="CPU seconds for a second of audio", ylabel="Word error rate, %")
-    axes.set_xlim(0, 1.4 * axes.get_xlim()[1])
+    axes.set(xlim=(0, None), ylim=(0, 1.1 * axes.get_ylim()[1]))
+    figure.legend(loc="outside right center", frameon=False)
     axes.grid(alpha=0.3)
     figure.savefig(path, dpi=110)
 

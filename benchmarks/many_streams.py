@@ -82,7 +82,7 @@ def main():
     parser.add_argument("--whisperlivekit", metavar="PROGRAM", help="its whisperlivekit-server")
     parser.add_argument("--seconds", type=float, default=20, help="of each stream (default: %(default)s)")
     parser.add_argument(
-        "--start", type=int, nargs=2, default=[12, 24], help="the first counts of the default and of fast"
+        "--start", type=int, nargs=2, default=[6, 16], help="the first counts of the default and of fast"
     )
     parser.add_argument("--up-to", type=int, default=128, help="the highest count (default: %(default)s)")
     parser.add_argument("--budget-ms", type=int, default=2000, help="Draftline's (default: %(default)s)")
