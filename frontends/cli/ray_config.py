@@ -6,13 +6,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from draftline.frontends.cli import serve
-from draftline.frontends.cluster import application
-from draftline.frontends.cluster.model import Model
 from draftline.streaming.errors import OptionError
 
 
 def build_ray_app(arguments: Mapping[str, str]) -> Any:
     """`arguments["flags"]` are those of `draftline serve`. The file's `http_options` do the listening."""
+    # This is a public name, which must import without the ray extra.
+    from draftline.frontends.cluster import application
+    from draftline.frontends.cluster.model import Model
+
     parser = argparse.ArgumentParser(prog="flags", exit_on_error=False)
     serve.add_arguments(parser)
     parser.set_defaults(host=None, port=None)

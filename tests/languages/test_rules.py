@@ -7,9 +7,9 @@ import pytest
 
 from draftline import OptionError, Options
 from draftline.streaming.decoders.search import Span
+from draftline.streaming.decoders.timing import _align, timed_words
 from draftline.streaming.decoders.undrafted.loops import stuck_tokens
 from draftline.streaming.decoders.undrafted.partials import Agreement
-from draftline.streaming.decoders.undrafted.timing import _align, timed_words
 from draftline.streaming.decoders.undrafted.writing import Text
 from draftline.streaming.languages import language_rules
 from draftline.streaming.models.loading import MULTILINGUAL_MODEL, _default_model

@@ -6,7 +6,7 @@ import numpy as np
 
 from draftline.streaming.decoders.search import Span, Timing
 from draftline.streaming.decoders.ssd.hypothesis import Hypothesis
-from draftline.streaming.decoders.undrafted.timing import timed_words
+from draftline.streaming.decoders.timing import timed_words
 from draftline.streaming.models.family import Family, Samples, frame_s
 
 # Attention that is further than this from a word's own peaks has strayed.

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from draftline.streaming.decoders.hotwords.trie import Node, phrase_trie
 from draftline.streaming.decoders.pruning import prune
 from draftline.streaming.decoders.search import Span
+from draftline.streaming.decoders.timing import timed_words
 from draftline.streaming.decoders.undrafted.loops import stuck_tokens
-from draftline.streaming.decoders.undrafted.timing import timed_words
 from draftline.streaming.models.family import Family
 from draftline.streaming.options import Options
 from draftline.streaming.runtime.nn.branches import Branch, Extension, Path, Scores
