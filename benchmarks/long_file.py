@@ -51,9 +51,9 @@ def onnx_asr(folder, threads):
     detector = onnx_asr.load_vad(
         "silero", distribution("silero-vad").locate_file("silero_vad/data"), **settings
     )
-    # Its defaults pad batches and cut at every breath, which is slower and makes more errors.
-    best = {"batch_size": 1, "min_silence_duration_ms": 1000, "speech_pad_ms": 200}
-    recognize = model.with_vad(detector, **best).with_timestamps().recognize
+    # Its defaults pad batches and cut at every breath. These give it segments more like ours.
+    segmenting = {"batch_size": 1, "min_silence_duration_ms": 1000, "speech_pad_ms": 200}
+    recognize = model.with_vad(detector, **segmenting).with_timestamps().recognize
     yield "onnx-asr, Parakeet int8", lambda audio: " ".join(segment.text for segment in recognize(audio))
 
 

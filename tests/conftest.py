@@ -3,7 +3,7 @@ import pytest
 from draftline import Recognizer
 from tests.support import WAV2VEC2
 
-LARGE_MODELS = {"recognizer", "letter_pair", "exact_letter_pair", "reference"}
+LARGE_MODELS = {"recognizer", "letter_pair", "reference"}
 
 
 def pytest_addoption(parser):

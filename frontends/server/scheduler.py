@@ -91,14 +91,13 @@ class Scheduler:
         failure = outcome.exception()
         results = {} if failure else outcome.result()
         self._metrics.record_step(step)
+        heard_s = [lane.session.position_s - lane.position_s for lane in step.turns]
         if step.live:
-            heard_s = sum(lane.session.position_s - lane.position_s for lane in step.turns)
-            self._policy.learn(now - step.turns[0].served, heard_s)
-        for lane in step.turns:
+            self._policy.learn(now - step.turns[0].served, sum(heard_s))
+        for lane, audio_s in zip(step.turns, heard_s, strict=True):
             if lane not in self.lanes:
                 continue
             session, events = lane.session, results.get(lane.session, [])
-            audio_s = session.position_s - lane.position_s
             lane.charge(audio_s, session.flushes_done - lane.flushes_done)
             lane.position_s, lane.flushes_done = session.position_s, session.flushes_done
             lane.stepping, lane.backlog_s = False, session.backlog_s

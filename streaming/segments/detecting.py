@@ -120,11 +120,13 @@ class DetectingSegment(Segment):
         parts = phrases(self.activity.voiced, len(samples), least, lead_in)
         stretches = [(0, len(samples)), *parts] if parts[1:] else parts
         listening = self._listen(samples, stretches)
-        if self._live and not self.chunks and self._is_drafted(self._chooser.expected(self._before)):
+        if self.live and not self.chunks and self._is_drafted(self._chooser.expected(self._before)):
             # Somebody is waiting, and the draft will probably be wanted.
             draft, heard = yield from both(self.whole_draft(samples), listening)
-            self._drafted, listening = (samples, draft), done(heard)
-        context, (evidence, *by_phrase) = yield from listening
+            self._drafted = samples, draft
+        else:
+            heard = yield from listening
+        context, (evidence, *by_phrase) = heard
         if change := self._chooser.first_change(by_phrase):
             return parts[change][0]
         confidence = None

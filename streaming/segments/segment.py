@@ -40,8 +40,8 @@ class Segment:
         self.heard: Any = None
         """The verifier's context for the audio that is about to be read, if it has listened already."""
         self._family = family
-        self._live = options.chunk_frames != WHOLE_SEGMENT
-        self._shown = Drafting(family.drafter, options) if family.drafter and self._live else None
+        self.live = options.chunk_frames != WHOLE_SEGMENT
+        self._shown = Drafting(family.drafter, options) if family.drafter and self.live else None
         """What partials show."""
         self.chunks = self._shown if family.abilities.final_from_chunks else None
         """The same where the final builds on it. Those chunks are encoded whether or not anyone watches."""
@@ -68,7 +68,7 @@ class Segment:
 
     @property
     def shows_partials(self) -> bool:
-        return self._live and self.options.partials and self.activity.is_clear
+        return self.live and self.options.partials and self.activity.is_clear
 
     @property
     def next_draft(self) -> int | None:
@@ -80,7 +80,7 @@ class Segment:
     def can_be_read(self) -> bool:
         """A reading now would have all the words so far. A file's wait for their batch."""
         behind = self.chunks and len(self.chunks.draft) * self._family.clock.frame_samples < self.heard_until
-        return self._live and self.activity.is_speech and not behind
+        return self.live and self.activity.is_speech and not behind
 
     def draft_chunks(self, samples: Samples) -> Task[None]:
         """Encode each chunk that `samples` completes, if the final builds on it."""

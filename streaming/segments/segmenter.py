@@ -12,7 +12,7 @@ import numpy as np
 from draftline.streaming.decoders.search import Reading, draft_spans
 from draftline.streaming.events import Reason
 from draftline.streaming.models.family import Family, Samples
-from draftline.streaming.options import WHOLE_SEGMENT, Options
+from draftline.streaming.options import Options
 from draftline.streaming.resume import Recent
 from draftline.streaming.runtime.tasks import Task, done
 from draftline.streaming.segments import endpointing
@@ -130,7 +130,7 @@ class Segmenter:
     def _ending_pause(self, segment: Segment) -> float:
         length_s = (self.position - segment.start) / self._rate
         # A draft has no marks to wait for. But nobody waits for a file, and a longer one has fewer errors.
-        hurried = self.options.decoder == "greedy" and self.options.chunk_frames != WHOLE_SEGMENT
+        hurried = self.options.decoder == "greedy" and segment.live
         hesitates = self._family.abilities.punctuates and not hurried
         return endpointing.ending_pause_s(self.options, length_s, hesitates=hesitates) * self._rate
 

@@ -25,7 +25,7 @@ class UndraftedSegment(Segment):
 
     @property
     def next_draft(self) -> int | None:
-        if not (self._live and self.options.partials):
+        if not (self.live and self.options.partials):
             return None
         return self._passed + self.options.correction_interval_ms * self._family.clock.sample_rate // 1000
 

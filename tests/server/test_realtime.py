@@ -91,7 +91,7 @@ def test_the_server_detects_turns_at_the_default_rate(server, clips):
     assert "".join(event.delta for event in deltas) == completed.transcript == done.item.content[0].transcript
     assert completed.transcript.startswith("He nodded")
     assert {event.item_id for event in (started, *deltas, stopped, committed, completed)} == {added.item.id}
-    assert 700 < started.audio_start_ms < 2000 < stopped.audio_end_ms < 9000
+    assert 700 < started.audio_start_ms < 2000 < stopped.audio_end_ms < 8000
 
 
 def test_a_commit_or_a_clear_in_mid_turn_ends_it_once(server, clips):

@@ -17,10 +17,10 @@ class Hotword(NamedTuple):
 
 @lru_cache(maxsize=16)
 def parse_hotwords(entries: tuple[str, ...]) -> tuple[Hotword, ...]:
-    return tuple(map(_parse, entries))
+    return tuple(map(parse_hotword, entries))
 
 
-def _parse(entry: str) -> Hotword:
+def parse_hotword(entry: str) -> Hotword:
     if match := _HINTED.fullmatch(entry):
         return Hotword(match[1], tuple(filter(None, map(str.strip, match[2].split("/")))))
     return Hotword(entry, ())

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from draftline.frontends.server.protocols.choices import by_share
-from draftline.streaming.decoders.hotwords.entries import parse_hotwords
+from draftline.streaming.decoders.hotwords.entries import parse_hotword
 from draftline.streaming.events import Final, Word
 from draftline.streaming.options import MAX_HOTWORD_CHARACTERS
 from draftline.streaming.text import join_words
@@ -21,8 +21,10 @@ _SEPARATOR = re.compile(r"^[^:.\n]*:\s|[,;\n，、]|(?<![^,;.\n])[^,;.\n]*:\s")
 def prompt_terms(prompt: str) -> list[str]:
     """The terms of a prompt that is a list of names. Prose gives none: it would boost its common words."""
     terms = [term.strip().rstrip(".") for term in _SEPARATOR.split(prompt)]
-    short = all(len(hotword.text.split()) <= MAX_TERM_WORDS for hotword in parse_hotwords(tuple(terms)))
-    is_list = short and all(len(term) <= MAX_HOTWORD_CHARACTERS for term in terms)
+    is_list = all(
+        len(term) <= MAX_HOTWORD_CHARACTERS and len(parse_hotword(term).text.split()) <= MAX_TERM_WORDS
+        for term in terms
+    )
     return [term for term in terms if term] if is_list else []
 
 
