@@ -1,8 +1,8 @@
 """Hold a server at capacity on loopback while clients join, stall and are killed. Prints JSON.
 
-    python benchmarks/soak.py MANIFEST [--minutes 20] [any flag of draftline serve]
+    python benchmarks/soak.py MANIFEST [--minutes 20] [--diarize] [any flag of draftline serve]
 
-It exits with 1 if memory grew, a session was left behind, or steady streams' finals changed. Linux only.
+It exits with 1 if memory grew, a session was left behind, or steady streams' words changed. Linux only.
 """
 
 import argparse
@@ -58,6 +58,7 @@ PROTOCOLS = {
 class Soak:
     address: str
     talks: list[Samples]
+    options: dict[str, Any]
     until: float = 0.0
     alone: list[list[str]] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
@@ -78,10 +79,10 @@ class Soak:
 
     async def run_alone(self) -> None:
         for talk in self.talks:
-            async with RemoteStream(self.address) as stream:
+            async with RemoteStream(self.address, **self.options) as stream:
                 await stream.send(talk)
                 await stream.end()
-                self.alone.append([event.text async for event, _ in stream if isinstance(event, Final)])
+                self.alone.append(words([event async for event, _ in stream if isinstance(event, Final)]))
 
     async def steady(self, stream: RemoteStream, rng: random.Random) -> None:
         """One connection for the whole run. A flush ends each talk, so that it can be compared."""
@@ -109,14 +110,17 @@ class Soak:
                 group.create_task(stream.flush())
                 await asyncio.sleep(0)
             await stream.end()
+        self.counts["labelled"] += sum(final.speaker is not None for final in finals)
         for number, start_s, end_s in spans:
-            found = [final.text for final in finals if start_s <= (final.start + final.end) / 2 < end_s]
+            found = words([final for final in finals if start_s <= (final.start + final.end) / 2 < end_s])
             same = sum(
                 run.size
-                for run in difflib.SequenceMatcher(a=self.alone[number], b=found).get_matching_blocks()
+                for run in difflib.SequenceMatcher(
+                    None, self.alone[number], found, autojunk=False
+                ).get_matching_blocks()
             )
-            self.counts["finals_compared"] += max(len(found), len(self.alone[number]))
-            self.counts["finals_same"] += same
+            self.counts["words_compared"] += max(len(found), len(self.alone[number]))
+            self.counts["words_same"] += same
 
     async def visitor(self, rng: random.Random) -> None:
         """Joins again and again, by any protocol, and ends politely, after a stall, or with a reset."""
@@ -156,7 +160,7 @@ class Soak:
         await self.run_alone()
         capacity = int(self.metrics()["capacity"])
         streams = [
-            await RemoteStream(self.address, reconnect_s=0).__aenter__()
+            await RemoteStream(self.address, reconnect_s=0, **self.options).__aenter__()
             for _ in range(round(STEADY_SHARE * capacity))
         ]
         seeds = map(random.Random, itertools.count(seed))
@@ -184,7 +188,7 @@ class Soak:
             for part in np.array_split(warm[int(WARM_UP_SHARE * len(warm)) :], 5)
         ]
         growth = 100 * (max(memory) / memory[0] - 1)
-        changed = 100 * (1 - self.counts["finals_same"] / self.counts["finals_compared"])
+        changed = 100 * (1 - self.counts["words_same"] / self.counts["words_compared"])
         left = int(after["sessions"] + after["streams"])
         failures = int(after.get("errors_total:internal", 0))
 
@@ -198,14 +202,14 @@ class Soak:
             "memory_growth_percent": round(growth, 2),
             "sessions_left": left,
             "internal_errors": failures,
-            "finals_compared": self.counts["finals_compared"],
-            "finals_changed_percent": round(changed, 2),
+            "finals_with_a_speaker": self.counts["labelled"],
+            "words_compared": self.counts["words_compared"],
+            "words_changed_percent": round(changed, 2),
             "partial_after_its_audio_ms": percentiles(self.partial_delays),
             "final_after_speech_ms": percentiles(self.final_delays),
             "cores_used": round(rise("process_cpu_seconds_total") / seconds, 2),
             "cpu_per_audio_s": round(rise("process_cpu_seconds_total") / rise("audio_seconds_total"), 4),
             "mean_batch": round(rise("batch_size_sum") / rise("batch_size_count"), 2),
-            "shed_steps_percent": round(100 * rise("shed_steps_total") / rise("batch_size_count"), 1),
             "passed": growth <= MAX_GROWTH_PERCENT
             and changed <= MAX_CHANGED_PERCENT
             and not (left or failures),
@@ -217,6 +221,11 @@ async def paced(samples: Any, send: Callable[[Any], Awaitable[None]], began: flo
         packet = samples[first : first + PACKET]
         await asyncio.sleep(began + (first + len(packet)) / RATE - time.monotonic())
         await send(packet)
+
+
+def words(finals: list[Final]) -> list[str]:
+    """Where finals are parted between speakers depends on the voices that came before. Words do not."""
+    return [word.word for final in finals for word in final.words]
 
 
 def percentiles(seconds: list[float]) -> dict[str, int]:
@@ -263,10 +272,13 @@ def main() -> int:
     parser.add_argument("--minutes", type=float, default=20)
     parser.add_argument("--talks", type=int, default=12, help="how many different talks the streams replay")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--diarize", action="store_true", help="the steady streams ask for speakers")
     args, serve_flags = parser.parse_known_args()
     talks = read_talks(args.manifest, args.talks, random.Random(args.seed))
-    with server(serve_flags) as address:
-        figures = asyncio.run(Soak(address, talks).run(60 * args.minutes, args.seed))
+    with server(serve_flags + ["--diarize"] * args.diarize) as address:
+        figures = asyncio.run(
+            Soak(address, talks, {"diarize": args.diarize}).run(60 * args.minutes, args.seed)
+        )
     print(json.dumps(figures, indent=2))
     return 0 if figures["passed"] else 1
 

@@ -1,16 +1,17 @@
 """Advance many sessions in one batch."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
-from typing import TypeVar
 
 from draftline.streaming.errors import OptionError
 from draftline.streaming.events import Event
-from draftline.streaming.runtime.tasks import Task, run_together
+from draftline.streaming.runtime.tasks import Task, returned, run_together, together
 from draftline.streaming.runtime.threads import Team
 from draftline.streaming.session import Session
 
-Result = TypeVar("Result")
+Deliver = Callable[[Session, list[Event]], object]
+"""Takes a session's events as soon as its own work is done, on whichever thread did it."""
 
 
 class Engine:
@@ -23,61 +24,67 @@ class Engine:
         self._team = Team(threads)
 
     def step(
-        self,
-        sessions: Iterable[Session],
-        *,
-        correct_partials: bool = True,
-        draft_partials: bool = True,
-        max_audio_s: float | None = None,
+        self, sessions: Iterable[Session], *, correct_partials: bool = True, max_audio_s: float | None = None
     ) -> dict[Session, list[Event]]:
         """The events of each session that was ready. A failure sets one session's `error`, and no other's."""
-        ready = [session for session in sessions if session.ready]
-        return self._team.run(partial(_step, ready, correct_partials, draft_partials, max_audio_s))
+        events: dict[Session, list[Event]] = {session: [] for session in sessions if session.ready}
+        self._run([_hear(session, max_audio_s, events[session]) for session in events])
+        # These events all come at the end, and a final should not wait for partials.
+        if not any(events.values()):
+            self._run([_refresh(session, correct_partials) for session in events if session.wants_partial])
+        return {session: _with_partial(session, heard) for session, heard in events.items()}
 
     def advance(self, session: Session) -> list[Event]:
         """One step of one session."""
-        # A partial that more queued audio is about to replace is not worth correcting.
-        return self.step([session], correct_partials=session.backlog_s <= session.step_s)[session]
+        return self.step([session])[session]
+
+    # A scheduler runs the two halves of a step apart.
+
+    def hear(self, sessions: Sequence[Session], deliver: Deliver, max_audio_s: float | None = None) -> None:
+        """The work that finals need, on sessions that are ready."""
+
+        def work(session: Session) -> Task[None]:
+            events: list[Event] = []
+            yield from _hear(session, max_audio_s, events)
+            deliver(session, _with_partial(session, events))
+
+        self._run([*map(work, sessions)])
+
+    def refresh(self, session: Session, *, thorough: bool) -> list[Event]:
+        """The work that only its partial needs."""
+        self._run([_refresh(session, thorough)])
+        return _with_partial(session, [])
+
+    def _run(self, tasks: list[Task[None]]) -> None:
+        for outcome in self._team.run(partial(run_together, tasks)) if tasks else ():
+            returned(outcome)
 
 
-def _step(
-    sessions: list[Session], correct_partials: bool, draft_partials: bool, max_audio_s: float | None
-) -> dict[Session, list[Event]]:
-    events: dict[Session, list[Event]] = {session: [] for session in sessions}
+def _hear(session: Session, max_audio_s: float | None, events: list[Event]) -> Task[None]:
+    """After a failure, `events` still has the finals that came before it."""
+    with _failing(session):
+        closed = yield from session.draft(max_audio_s)
+        readings = yield from together([session.read(segment) for segment in closed])
+        for segment, outcome in zip(closed, readings, strict=True):
+            if reading := returned(outcome):
+                events += session.finals(segment, *reading)
+        events[:] = session.with_turns(events)
 
-    drafted = _run([(session, session.draft(max_audio_s)) for session in events])
-    closed = [
-        (session, each) for session, segments in zip(events, drafted, strict=True) for each in segments or ()
-    ]
 
-    failed: set[Session] = set()
-    readings = _run([(session, session.read(segment)) for session, segment in closed])
-    for (session, segment), reading in zip(closed, readings, strict=True):
-        if reading is not None and session not in failed:
-            try:
-                events[session] += session.finals(segment, *reading)
-            except Exception as error:
-                session.error = error
-                failed.add(session)
+def _refresh(session: Session, thorough: bool) -> Task[None]:
+    with _failing(session):
+        yield from session.update_partial(thorough=thorough)
 
-    # A step's events all come at its end, and a final should not wait for partials.
-    if draft_partials and not any(events.values()):
-        _run([(each, each.update_partial(thorough=correct_partials)) for each in events if not each.finished])
 
-    for session in events:
-        if session.error is None:
-            try:
-                events[session] = session.with_turns(events[session]) + session.partial()
-            except Exception as error:
-                session.error = error
+def _with_partial(session: Session, events: list[Event]) -> list[Event]:
+    with _failing(session):
+        events += () if session.error else session.partial()
     return events
 
 
-def _run(jobs: Sequence[tuple[Session, Task[Result]]]) -> list[Result | None]:
-    """Each task's result, or None from its session's first failure on."""
-    results: list[Result | None] = []
-    for (session, _), outcome in zip(jobs, run_together([task for _, task in jobs]), strict=True):
-        if isinstance(outcome, Exception):
-            session.error = outcome
-        results.append(None if isinstance(outcome, Exception) or session.error else outcome)
-    return results
+@contextmanager
+def _failing(session: Session) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        session.error = error

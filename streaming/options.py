@@ -62,6 +62,8 @@ class Options(Struct, frozen=True, kw_only=True):
     """Later frames that a frame sees before its draft is settled."""
     left_frames: Annotated[int, Meta(ge=-1, le=4096)] = -1
     """Earlier frames that a chunk sees; -1 is all. In a whole segment, wav2vec2 sees half each way."""
+    block_frames: Annotated[int, Meta(ge=0, le=512)] = 0
+    """Frames of a live final's draft that Parakeet settles at a time. 0 drafts it whole, at its end."""
 
     partials: bool = True
     preview_interval_ms: Annotated[int, Meta(ge=0, le=60_000)] = 0

@@ -79,6 +79,14 @@ class Session:
         return not self.finished and (self._inlet.signals > 0 or self._inlet.queued_s >= wanted_s)
 
     @property
+    def wants_partial(self) -> bool:
+        """Not if more than a step of audio is queued, as that is about to replace it."""
+        segment = self._segmenter.segment
+        return (
+            bool(segment and segment.shows_partials) and not self.finished and self.backlog_s <= self.step_s
+        )
+
+    @property
     def speaking(self) -> bool:
         return self._segmenter.segment is not None
 

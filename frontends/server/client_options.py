@@ -12,9 +12,9 @@ if TYPE_CHECKING:
 
 MAX_BEAM = 10
 AT_MOST = {"beam": MAX_BEAM, "nbest": MAX_BEAM, "max_segment_s": 30, "lookahead_frames": 32}
-AT_LEAST = {"chunk_frames": 8, "correction_interval_ms": 500, "preview_interval_ms": 320}
-OFF = {"chunk_frames": WHOLE_SEGMENT, "preview_interval_ms": 0}
-"""Below the limit, and yet the cheapest of all."""
+AT_LEAST = {"chunk_frames": 8, "block_frames": 16, "correction_interval_ms": 500, "preview_interval_ms": 320}
+OFF = {"chunk_frames": WHOLE_SEGMENT, "block_frames": 0, "preview_interval_ms": 0}
+"""Below the limit, and yet cheap."""
 
 
 def with_defaults(asked: Mapping[str, Any]) -> dict[str, Any]:

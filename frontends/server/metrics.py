@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from draftline.frontends.server.policy import Step
+from draftline.frontends.server.policy import Step, Work
 from draftline.frontends.wire.terms import Code
 from draftline.streaming.events import Final, Stats
 
@@ -28,7 +28,7 @@ class Metrics:
         self.dismissed = Counter("dismissed_connections", "Connections closed for want of a request.", **own)
         self.temporary = Gauge("temporary_bytes", "The room that temporary files hold.", **own)
         self._audio = Counter("audio_seconds", "Audio recognised.", **own)
-        self._shed = Counter("shed_steps", "Live steps that left partials uncorrected.", **own)
+        self._shed = Counter("shed_steps", "Partials that went uncorrected.", **own)
         self._tokens = Counter("tokens", "Tokens of finals, by how they were decided.", ["outcome"], **own)
         self._lag = Histogram("lag_seconds", "The wait of live audio for a worker.", buckets=SECONDS, **own)
         self._final_latency = Histogram(
@@ -47,8 +47,8 @@ class Metrics:
 
     def record_step(self, step: Step[Any]) -> None:
         self._batch.observe(len(step.turns))
-        if step.live:
-            self._shed.inc(not step.correct_partials)
+        self._shed.inc(not step.correct_partials)
+        if step.work is Work.LIVE:
             for turn in step.turns:
                 self._lag.observe(turn.lag_s)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Generic, TypeVar
 
 from draftline.streaming.options import LIVE_STEP_S
@@ -13,20 +14,17 @@ JITTER_S = 1.0
 """How far ahead of that pace a burst may run and still count as live."""
 FLUSH_COST_S = 0.5
 """A flush runs the verifier however little audio it has, so it counts as this much."""
+OVERTAKE_S = 0.1
+"""Live audio gathers into a batch for this long behind busy workers, and then interrupts one."""
+STEPS_A_WORKER = 4
+"""The most live steps under way. With more, batches would stay small when they are needed most."""
 SHED_LAG_S = 0.25
 """The wait beyond which partials go uncorrected."""
-FINALS_FIRST_LAG_S = 0.5
-"""The wait beyond which partials are put off. A later pass then drafts several chunks with one look-ahead."""
-CALM_S = 1.0
-"""How long after such a wait spare work stays paused."""
 BATCH_AUDIO_S = 6.0
-"""A step's results all come at its end, so a larger batch would save little and delay every stream."""
-LIVE_WORK_S = 0.1
-"""For the same reason, a live batch holds only the audio that usually takes this long."""
-COST_MEMORY = 0.98
+"""A larger batch would save little, and delay every stream in it."""
 SHARED_SPARE_STEP_S = 4.0
 SPARE_STEP_S = 20.0
-"""A step cannot be interrupted, so this bounds the first wait of a stream that joins."""
+"""Uploads take turns of this much audio."""
 LONE_STEP_S = 60.0
 """While a worker is free for such a stream, a step can hold segments for every thread."""
 
@@ -45,6 +43,9 @@ class Turn:
     """When its last step started."""
     lag_s: float = 0.0
     """How late that was."""
+    stale_since: float | None = None
+    """When it heard audio that its partial has yet to show."""
+    stepping: bool = False
 
     def wait(self, since: float) -> None:
         if self.due is None:
@@ -59,9 +60,13 @@ class Turn:
     def charge(self, audio_s: float, flushes: int) -> None:
         self.earliest += (audio_s + flushes * FLUSH_COST_S) / PACE
 
+    @property
+    def is_waiting(self) -> bool:
+        return self.due is not None and not self.stepping
+
     def is_live(self, now: float) -> bool:
         """It is waiting, and not ahead of its pace."""
-        return not self.is_file and self.due is not None and self.due <= now + JITTER_S
+        return not self.is_file and self.is_waiting and (self.due or 0.0) <= now + JITTER_S
 
     @property
     def keeps_up(self) -> bool:
@@ -72,73 +77,81 @@ class Turn:
 T = TypeVar("T", bound=Turn)
 
 
+class Work(IntEnum):
+    """The most urgent first. A step does not wait for those of a less urgent kind."""
+
+    LIVE = 0
+    PARTIALS = 1
+    SPARE = 2
+
+
 @dataclass(frozen=True, slots=True)
 class Step(Generic[T]):
     turns: list[T]
-    live: bool
-    correct_partials: bool
-    max_audio_s: float
-    draft_partials: bool = True
+    work: Work
+    max_audio_s: float = LIVE_STEP_S
+    correct_partials: bool = True
 
 
 class Policy:
+    """Live audio, then partials, then the rest. So partials thin out by just as much as the load needs."""
+
     def __init__(self, workers: int) -> None:
         self._workers = workers
-        self._calm_at = -math.inf
-        self._worked_s, self._heard_s = LIVE_WORK_S, BATCH_AUDIO_S
-
-    def learn(self, worked_s: float, audio_s: float) -> None:
-        """Note how long a live step took."""
-        self._worked_s = COST_MEMORY * self._worked_s + worked_s
-        self._heard_s = COST_MEMORY * self._heard_s + audio_s
 
     def choose(self, turns: Sequence[T], running: Sequence[Step[T]], now: float) -> Step[T] | None:
-        """The next step, if a worker is free and should start one. It begins the turns that it takes."""
-        free = self._workers - len(running)
-        waiting = [turn for turn in turns if turn.due is not None]
-        if not (free and waiting):
-            return None
-        if live := [turn for turn in waiting if turn.is_live(now)]:
-            step = self._live_step(live, free, now)
-        elif now < self._calm_at:
-            return None
+        """The next step, if one should start. It begins the turns that it takes."""
+        if live := [turn for turn in turns if turn.is_live(now)]:
+            step = self._live_step(live, self._free(running, Work.LIVE), now)
+        elif stale := [turn for turn in turns if turn.stale_since is not None and not turn.stepping]:
+            step = _partial_step(stale, self._free(running, Work.PARTIALS), now)
         else:
-            waiting.sort(key=lambda turn: turn.served)
-            if not any(turn.keeps_up for turn in turns if turn is not waiting[0]):
-                batch = _share(waiting, free, BATCH_AUDIO_S)
-                audio_s = LONE_STEP_S if len(waiting) < free else SPARE_STEP_S / len(batch)
-                step = Step(batch, live=False, correct_partials=True, max_audio_s=audio_s)
-            elif sum(not step.live for step in running) < max(1, self._workers - 1):
-                # Beside live streams, spare steps are short, and a worker is kept back where there are two.
-                step = Step(waiting[:1], live=False, correct_partials=False, max_audio_s=SHARED_SPARE_STEP_S)
-            else:
-                return None
-        for turn in step.turns:
-            turn.begin(now)
+            step = self._spare_step(turns, running)
+        if step:
+            for turn in step.turns:
+                turn.stepping = True
+                if step.work is Work.PARTIALS:
+                    turn.stale_since = None
+                else:
+                    turn.begin(now)
         return step
 
-    def _live_step(self, live: list[T], free: int, now: float) -> Step[T]:
-        most_s = min(BATCH_AUDIO_S, LIVE_WORK_S * self._heard_s / self._worked_s)
-        batch = _share(sorted(live, key=lambda turn: turn.due or 0.0), free, most_s)
-        lag_s = now - (batch[0].due or 0.0)
-        if lag_s > SHED_LAG_S:
-            self._calm_at = now + CALM_S
-        return Step(
-            batch,
-            live=True,
-            correct_partials=lag_s <= SHED_LAG_S,
-            draft_partials=lag_s <= FINALS_FIRST_LAG_S,
-            max_audio_s=LIVE_STEP_S,
-        )
+    def _free(self, running: Sequence[Step[T]], work: Work) -> int:
+        return self._workers - sum(step.work <= work for step in running)
+
+    def _live_step(self, live: list[T], free: int, now: float) -> Step[T] | None:
+        live.sort(key=lambda turn: turn.due or 0.0)
+        overtakes = now - (live[0].due or 0.0) > OVERTAKE_S and free > self._workers * (1 - STEPS_A_WORKER)
+        return Step(_share(live, max(1, free)), Work.LIVE) if free > 0 or overtakes else None
+
+    def _spare_step(self, turns: Sequence[T], running: Sequence[Step[T]]) -> Step[T] | None:
+        free = self._free(running, Work.SPARE)
+        waiting = sorted((turn for turn in turns if turn.is_waiting), key=lambda turn: turn.served)
+        if free <= 0 or not waiting:
+            return None
+        if not any(turn.keeps_up for turn in turns if turn is not waiting[0]):
+            batch = _share(waiting, free)
+            return Step(batch, Work.SPARE, LONE_STEP_S if len(waiting) < free else SPARE_STEP_S / len(batch))
+        # A step's helpers cannot be interrupted. So beside live streams it is short, and leaves a worker.
+        if sum(step.work is Work.SPARE for step in running) < max(1, self._workers - 1):
+            return Step(waiting[:1], Work.SPARE, SHARED_SPARE_STEP_S)
+        return None
 
 
-def _share(queue: list[T], free_workers: int, most_s: float) -> list[T]:
+def _partial_step(stale: list[T], free: int, now: float) -> Step[T] | None:
+    """One stream's. In a batch each would take longer, and a stream hears nothing meanwhile."""
+    oldest = min(stale, key=lambda turn: turn.stale_since or 0.0)
+    on_time = now - (oldest.stale_since or 0.0) <= SHED_LAG_S
+    return Step([oldest], Work.PARTIALS, correct_partials=on_time) if free > 0 else None
+
+
+def _share(queue: list[T], free_workers: int) -> list[T]:
     """One worker's batch from the front of the queue."""
     batch: list[T] = []
     audio_s = 0.0
     for turn in queue[: math.ceil(len(queue) / free_workers)]:
         audio_s += min(turn.backlog_s, LIVE_STEP_S)
-        if batch and audio_s > most_s:
+        if batch and audio_s > BATCH_AUDIO_S:
             break
         batch.append(turn)
     return batch

@@ -1,5 +1,6 @@
 """A segment's CTC frames so far, and their greedy reading."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -74,6 +75,12 @@ class Draft:
         part, log_probs = Draft(self.blank, self.frame_s), self.log_probs[start:end]
         part.append(Frames(torch.from_numpy(log_probs), len(log_probs)))
         return part
+
+    def copy(self) -> "Draft":
+        twin = copy.copy(self)
+        twin.tokens, twin._states = [*self.tokens], [*self._states]
+        twin.entropy, twin._log_probs = self.entropy.copy(), self.log_probs.copy()
+        return twin
 
     def replace(self, start: int, part: "Draft") -> None:
         """Put `part` in the place of as many frames."""

@@ -155,7 +155,7 @@ class Bridge(Hashable, Protocol):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Abilities:
     final_from_chunks: bool = False
-    """A final builds on the live chunks. Otherwise they only feed partials, and it is encoded whole."""
+    """A final builds on the live chunks. Otherwise they only feed partials."""
     shares_encoder: bool = False
     """The verifier reads the drafter's states, so it hears only what has settled in the draft."""
     shares_vocabulary: bool = False
@@ -187,6 +187,8 @@ class Family:
     max_segment_s: float
     no_speech: Callable[[Any], float] = lambda context: 0.0
     """The verifier's own belief that a context, once extended, holds no speech."""
+    fork: Callable[[Any, Options], Any] | None = None
+    """Copies the drafter's state, to go on with other options. Finals can then be drafted in blocks."""
     writer: Writer | None = None
     """The verifier, in a family with no drafter."""
     undrafted: "Family | None" = None
@@ -221,6 +223,8 @@ class Family:
             neutral["hold_confidence"] = 1.0
         if self.abilities.final_from_chunks:
             neutral["preview_interval_ms"] = 0
+        if not self.fork:
+            neutral["block_frames"] = 0
         if not self.abilities.reads_backward:
             neutral["reverse_weight"] = 0.0
         return options.updated(neutral)

@@ -18,6 +18,7 @@ from draftline.streaming.models.wav2vec2.vocabulary import read_vocabulary
 from draftline.streaming.models.whisper.alone import alone
 from draftline.streaming.models.whisper.features import SAMPLE_RATE
 from draftline.streaming.models.whisper.verifier import Whisper
+from draftline.streaming.options import Options
 from draftline.streaming.runtime.nn.runtime import Runtime
 
 DEFAULT_VERIFIER = "openai/whisper-base"
@@ -31,6 +32,7 @@ class _Drafting(NamedTuple):
     bridge: Callable[[Whisper], SpellingBridge]
     decoders: Mapping[str, Mapping[str, Any]]
     abilities: Abilities
+    fork: Callable[[Any, Options], Any] | None = None
 
 
 def _wav2vec2(source: str, language: str, runtime: Runtime) -> _Drafting:
@@ -56,6 +58,7 @@ def _parakeet(source: str, language: str, runtime: Runtime) -> _Drafting:
     common = {
         "lookahead_frames": 16,
         "left_frames": 32,
+        "block_frames": 48,
         "preview_interval_ms": 480,
         "alignment.softness_nats": 20.0,
         "alignment.wildcard_on_sound_nats_per_s": 2.0,
@@ -78,6 +81,7 @@ def _parakeet(source: str, language: str, runtime: Runtime) -> _Drafting:
             "greedy": common,
         },
         Abilities(drafts_numbers=True),
+        Parakeet.fork,
     )
 
 
@@ -105,5 +109,6 @@ def load(verifier: str, drafter: str, language: str, runtime: Runtime) -> Family
         decoders=drafting.decoders,
         max_segment_s=29.0,
         no_speech=whisper.no_speech,
+        fork=drafting.fork,
         undrafted=alone(whisper) if whisper.languages[1:] else None,
     )

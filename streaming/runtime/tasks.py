@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+from draftline.streaming.runtime.interruption import give_way
 from draftline.streaming.runtime.threads import current_team
 
 Item = TypeVar("Item")
@@ -30,18 +31,33 @@ def done(result: Result) -> Task[Result]:
     return result
 
 
+def together(tasks: Sequence[Task[Result]]) -> Task[list[Result | Exception]]:
+    """`run_together` within a task."""
+    if tasks[1:]:
+        return (yield from ask(_run_groups, tasks))
+    try:
+        return [(yield from tasks[0])] if tasks else []
+    except Exception as error:
+        return [error]
+
+
 def both(first: Task[Item], second: Task[Result]) -> Task[tuple[Item, Result]]:
     """The results of two tasks, which run at once if a thread is idle."""
-    one, other = yield from ask(_run_pairs, (first, second))
-    for outcome in (one, other):
-        if isinstance(outcome, Exception):
-            raise outcome
-    return one, other
+    tasks: list[Task[Any]] = [first, second]
+    one, other = yield from together(tasks)
+    return returned(one), returned(other)
 
 
-def _run_pairs(pairs: list[tuple[Task[Any], Task[Any]]]) -> list[tuple[Any, Any]]:
-    outcomes = run_together([task for pair in pairs for task in pair])
-    return list(zip(outcomes[::2], outcomes[1::2], strict=True))
+def returned(outcome: Result | Exception) -> Result:
+    """A task's result. Its failure is raised."""
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+def _run_groups(groups: list[Sequence[Task[Any]]]) -> list[list[Any]]:
+    outcomes = iter(run_together([task for group in groups for task in group]))
+    return [[next(outcomes) for _ in group] for group in groups]
 
 
 class _Request(NamedTuple):
@@ -74,6 +90,8 @@ def _answer(waiting: list[_Request], outcomes: dict[Task[Any], Any], helpers: li
             waiting = waiting[::2]
             continue
         function = waiting[0].function
+        if function is not list:
+            give_way.get()()
         batch = [request for request in waiting if request.function == function]
         waiting = [request for request in waiting if request.function != function]
         for (task, _, _), answer in zip(batch, _call(function, [each.item for each in batch]), strict=True):
@@ -88,10 +106,7 @@ def _answer(waiting: list[_Request], outcomes: dict[Task[Any], Any], helpers: li
 
 def run_alone(task: Task[Result]) -> Result:
     """Run one task as a batch of one."""
-    (outcome,) = run_together([task])
-    if isinstance(outcome, Exception):
-        raise outcome
-    return outcome
+    return returned(run_together([task])[0])
 
 
 def _call(function: Batched, items: list[Any]) -> Sequence[Any]:

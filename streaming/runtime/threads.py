@@ -9,6 +9,8 @@ from typing import TypeVar
 
 import torch
 
+from draftline.streaming.runtime.interruption import give_way
+
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 
@@ -89,6 +91,7 @@ def spread(function: Callable[[Part], Result], parts: Sequence[Part]) -> list[Re
     team = current_team.get()
     results: list[Result] = []
     for done, part in enumerate(parts):
+        give_way.get()()
         half = (done + len(parts) + 1) // 2
         if team and half < len(parts) and (helper := team.offer(partial(spread, function, parts[half:]))):
             return results + spread(function, parts[done:half]) + helper.result()

@@ -50,7 +50,11 @@ class DetectingSegment(Segment):
         self._looked_s = 0.0
         self._drafted: tuple[Samples, Draft] | None = None
         self._stand_in: UndraftedSegment | None = None
-        self._turn_to(self._chooser.expected(recent))
+        expected = self._chooser.expected(recent)
+        self._expects_draft = self._is_drafted(expected)
+        if not self._expects_draft:
+            self._blocks = None
+        self._turn_to(expected)
 
     def _turn_to(self, code: str, heard: Any = None) -> None:
         if self._is_drafted(code):
@@ -103,7 +107,7 @@ class DetectingSegment(Segment):
     def _is_worth_a_look(self, samples: Samples) -> bool:
         if self._stand_in:
             # The partial is about to encode the same audio.
-            return self._looked_s < _LOOKS_S[-1] and self._stand_in.partial_is_due(samples)
+            return self._looked_s < _LOOKS_S[-1] and self._stand_in.partial_is_due(samples, thorough=True)
         due = any(self._looked_s < look <= len(samples) / self._rate for look in _LOOKS_S)
         if not (due and self.shows_partials and self._shown):
             return False
@@ -120,9 +124,9 @@ class DetectingSegment(Segment):
         parts = phrases(self.activity.voiced, len(samples), least, lead_in)
         stretches = [(0, len(samples)), *parts] if parts[1:] else parts
         listening = self._listen(samples, stretches)
-        if self.live and not self.chunks and self._is_drafted(self._chooser.expected(self._before)):
-            # Somebody is waiting, and the draft will probably be wanted.
-            draft, heard = yield from both(self.whole_draft(samples), listening)
+        if self.reads_at_pauses and not self.chunks and self._expects_draft:
+            # The draft will probably be wanted at once.
+            draft, heard = yield from both(self.final_draft(samples), listening)
             self._drafted = samples, draft
         else:
             heard = yield from listening
@@ -131,7 +135,7 @@ class DetectingSegment(Segment):
             return parts[change][0]
         confidence = None
         if self._family.drafter and self._chooser.draft_matters(evidence, self._before):
-            draft = self.chunks.draft if self.chunks else (yield from self.whole_draft(samples))
+            draft = self.chunks.draft if self.chunks else (yield from self.final_draft(samples))
             self._drafted, confidence = (samples, draft), self._confidence(draft)
         code = self._chooser.choose(evidence, self._before, confidence)
         self.recent = self._chooser.remember(evidence, self._before, code)
@@ -166,10 +170,10 @@ class DetectingSegment(Segment):
         words = draft_spans(self._family.bridge, draft.tokens)
         return fmean(word.confidence for word in words) if words else 0.0
 
-    def whole_draft(self, samples: Samples) -> Task[Draft]:
+    def final_draft(self, samples: Samples) -> Task[Draft]:
         if self._drafted and self._drafted[0] is samples:
             return done(self._drafted[1])
-        return super().whole_draft(samples)
+        return super().final_draft(samples)
 
     def read(self, samples: Samples) -> Task[Reading | None]:
         return self._stand_in.read(samples) if self._stand_in else super().read(samples)

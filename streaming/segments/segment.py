@@ -15,7 +15,7 @@ from draftline.streaming.models.family import Clock, Family, Samples, frame_s
 from draftline.streaming.options import WHOLE_SEGMENT, Options
 from draftline.streaming.resume import Recent
 from draftline.streaming.runtime.tasks import Task, done
-from draftline.streaming.segments.drafting import Drafting, draft_whole
+from draftline.streaming.segments.drafting import Blocks, Drafting, draft_whole
 from draftline.streaming.segments.endpointing import TAIL_S, Activity
 from draftline.streaming.segments.missed import redraft_missed
 from draftline.streaming.segments.wording import before_cut, with_numbers
@@ -45,6 +45,11 @@ class Segment:
         """What partials show."""
         self.chunks = self._shown if family.abilities.final_from_chunks else None
         """The same where the final builds on it. Those chunks are encoded whether or not anyone watches."""
+        self.reads_at_pauses = self.live or options.turns
+        """Otherwise it is read once, in a batch with others."""
+        self._blocks: Blocks | None = None
+        if family.drafter and family.fork and self.reads_at_pauses and options.block_frames:
+            self._blocks = Blocks(family.drafter, options, family.fork)
         self._drafted_until = 0
 
     def use(self, options: Options) -> None:
@@ -96,6 +101,17 @@ class Segment:
             self._drafted_until = next((t.end for t in sure), 0) * self._family.clock.frame_samples
             yield from self.search.advance(draft, heard)
 
+    @property
+    def block_is_due(self) -> bool:
+        """Only voice completes a block, so none reaches past the pause that ends its segment."""
+        return self._blocks is not None and self._blocks.next_block <= self.heard_until
+
+    def draft_block(self, samples: Samples) -> Task[None]:
+        """Partials then go on from this block, which spares them a pass."""
+        if self._blocks and self.may_hold_speech(samples):
+            yield from self._blocks.extend(samples)
+            self._shown = self._shown and self._blocks.branch(self.options)
+
     def update_partial(self, samples: Samples, *, thorough: bool) -> Task[None]:
         """Work that no final depends on. Under load it is not `thorough`: only whole chunks are drafted."""
         if not self.shows_partials:
@@ -125,15 +141,20 @@ class Segment:
         """The words of a segment that ends with `samples`, or None if there is no evidence of speech."""
         if not self.may_hold_speech(samples):
             return None
-        draft = yield from (self.chunks.finish(samples) if self.chunks else self.whole_draft(samples))
+        draft = yield from (self.chunks.finish(samples) if self.chunks else self.final_draft(samples))
         return (yield from self._search(draft, samples))
 
     def read_so_far(self, samples: Samples) -> Task[Reading | None]:
         """The same, but the segment is free to go on."""
-        draft = self.chunks.draft if self.chunks else (yield from self.whole_draft(samples))
+        draft = self.chunks.draft if self.chunks else (yield from self.final_draft(samples))
         return (yield from self._search(draft, samples))
 
-    def whole_draft(self, samples: Samples) -> Task[Draft]:
+    def final_draft(self, samples: Samples) -> Task[Draft]:
+        """The draft for a final that ends with `samples`, where finals do not build on chunks."""
+        return self._blocks.ending(samples) if self._blocks else self.probe(samples)
+
+    def probe(self, samples: Samples) -> Task[Draft]:
+        """A draft of any stretch of audio, on its own."""
         drafter = self._family.drafter
         return draft_whole(drafter, self.options, samples) if drafter else done(self._no_draft())
 

@@ -116,6 +116,8 @@ class Segmenter:
         segment.activity.hear(probability, length)
         if segment.chunks and segment.chunks.next_chunk <= length:
             yield from segment.draft_chunks(self.heard(segment))
+        if segment.block_is_due:
+            yield from segment.draft_block(self.heard(segment))
         if self._pause(segment) >= self._shortest_ending(segment):
             yield from self._consider_pause(segment)
         if self.segment and length + self._window > self.options.max_segment_s * self._rate:
@@ -175,7 +177,7 @@ class Segmenter:
         within = min(within, round(_PROBE_S * self._rate / hop))
         first = min(earliest + max(0, quiet - within * hop // 2), len(heard) - within * hop)
         probed = heard[first : first + within * hop]
-        words = draft_spans(self._family.bridge, (yield from segment.whole_draft(probed)).tokens)
+        words = draft_spans(self._family.bridge, (yield from segment.probe(probed)).tokens)
         return segment.start + first + endpointing.quietest_gap(words, probed, hop)
 
     def _close(self, segment: Segment, end: int, reason: Reason) -> Task[None]:

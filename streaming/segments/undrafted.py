@@ -17,7 +17,7 @@ _STEP_S = 0.01
 
 
 class UndraftedSegment(Segment):
-    """Each partial is a pass of the verifier, so partials are `correction_interval_ms` apart."""
+    """Each partial is a pass of the verifier, so they are `correction_interval_ms` apart, or twice that."""
 
     search: UndraftedSearch
     _passed = 0
@@ -29,12 +29,14 @@ class UndraftedSegment(Segment):
             return None
         return self._passed + self.options.correction_interval_ms * self._family.clock.sample_rate // 1000
 
-    def partial_is_due(self, samples: Samples) -> bool:
-        unheard_voice = self._passed < self.heard_until + TAIL_S * self._family.clock.sample_rate
-        return self.shows_partials and unheard_voice and len(samples) >= (self.next_draft or 0)
+    def partial_is_due(self, samples: Samples, *, thorough: bool) -> bool:
+        rate = self._family.clock.sample_rate
+        interval = (1 if thorough else 2) * self.options.correction_interval_ms * rate // 1000
+        unheard_voice = self._passed < self.heard_until + TAIL_S * rate
+        return self.shows_partials and unheard_voice and len(samples) >= self._passed + interval
 
     def update_partial(self, samples: Samples, *, thorough: bool) -> Task[None]:
-        if thorough and self.partial_is_due(samples):
+        if self.partial_is_due(samples, thorough=thorough):
             self._passed = len(samples)
             draft = self._no_draft()
             draft.heard, self.heard = self.heard, None

@@ -107,18 +107,24 @@ class TurnSegmenter(Segmenter):
         if wary or not (self._onset.needs_a_draft and self._family.drafter):
             return False
         first = max(0, self._onset.start - segment.start - round(endpointing.LEAD_IN_S * self._rate))
-        return has_a_word((yield from segment.whole_draft(self.heard(segment)[first:])), self._family.bridge)
+        return has_a_word((yield from segment.probe(self.heard(segment)[first:])), self._family.bridge)
 
     def _ending_pause(self, segment: Segment) -> float:
         pause = super()._ending_pause(segment)
         if segment.chunks is None or self._family.abilities.punctuates:
             return pause
         # Its words are known only once it is closed, so it closes when they would probably end the turn.
-        brief = self._expected or segment.heard_until <= _ONE_WORD_S * self._rate
+        brief = self._may_be_an_answer(segment)
         return min(pause, self._patiently(ending.ANSWER_S if brief else ending.STATEMENT_S))
 
     def _shortest_ending(self, segment: Segment) -> float:
-        return min(self._patiently(ending.ANSWER_S), self._ending_pause(segment))
+        # Live, reading early hides the time that it takes. In a file that is wasted if the speech goes on.
+        early = segment.live or self._may_be_an_answer(segment)
+        soonest_s = ending.ANSWER_S if early else ending.QUESTION_S
+        return min(self._patiently(soonest_s), self._ending_pause(segment))
+
+    def _may_be_an_answer(self, segment: Segment) -> bool:
+        return self._expected is not None or segment.heard_until <= _ONE_WORD_S * self._rate
 
     def _patiently(self, seconds: float) -> int:
         return round(seconds * self.options.turn_patience * self._rate)

@@ -11,6 +11,7 @@ from draftline.streaming.decoders.draft import Draft
 from draftline.streaming.models.family import Chunk
 from draftline.streaming.models.pairing import DEFAULT_DRAFTER
 from draftline.streaming.models.parakeet.drafter import Parakeet, seam
+from draftline.streaming.models.parakeet.encoder import FastConformer
 from draftline.streaming.models.parakeet.features import PEAK, LogMel
 from draftline.streaming.runtime.nn.runtime import Runtime
 from tests.library.speech import RATE, SAMPLE, SENTENCES, errors, finals, sentence, short_clips
@@ -146,9 +147,30 @@ def test_previews_are_shed_under_load_and_change_no_final(recognizer):
             events += recognizer.engine.step([session], **work).get(session, [])
         return events + session.finish()
 
-    prompt, shed, put_off = run(), run(correct_partials=False), run(draft_partials=False)
+    prompt, shed = run(), run(correct_partials=False)
     counts = [sum(isinstance(event, Partial) for event in events) for events in (prompt, shed)]
     assert counts[0] >= 2 * counts[1] >= 4
-    assert finals(prompt) == finals(shed) == finals(put_off)
-    assert sum(isinstance(event, Partial) for event in put_off) < counts[1]
+    assert finals(prompt) == finals(shed)
     assert errors(SENTENCES[1], shed) == 0
+
+
+def test_a_long_final_builds_on_its_blocks_whatever_partials_were_shown(recognizer, monkeypatch):
+    samples, passes, encode = read_audio(SAMPLE), [], FastConformer.__call__
+
+    def run(blocks, **options):
+        passes.clear()
+        session = recognizer.session(endpointing=False, **options)
+        events = [event for block in np.array_split(samples, blocks) for event in session.feed(block)]
+        return finals(events + session.finish())
+
+    def counted(encoder, x, *rest):
+        passes.append(len(x))
+        return encode(encoder, x, *rest)
+
+    monkeypatch.setattr(FastConformer, "__call__", counted)
+    (unwatched,) = run(1, partials=False)
+    assert max(passes) <= 48 + 16 + 1
+    assert sum(passes) < 1.4 * len(samples) / recognizer.family.clock.frame_samples
+    assert run(9) == [unwatched]
+    assert run(1, partials=False, block_frames=0)[0].text == unwatched.text
+    assert len(passes) == 1

@@ -42,14 +42,14 @@ def clips():
 
 @pytest.fixture
 def gate(monkeypatch):
-    """While it is cleared, every step of the engine blocks."""
-    gate, step = threading.Event(), Engine.step
+    """While it is cleared, every step that takes audio blocks."""
+    gate, step = threading.Event(), Engine.hear
 
     def gated(*arguments, **keywords):
         assert gate.wait(PATIENCE_S)
         return step(*arguments, **keywords)
 
-    monkeypatch.setattr(Engine, "step", gated)
+    monkeypatch.setattr(Engine, "hear", gated)
     yield gate
     gate.set()
 

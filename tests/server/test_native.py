@@ -157,3 +157,5 @@ def test_a_client_may_turn_previews_off_but_not_have_them_all_the_time(recognize
     assert check_options(recognizer, {"preview_interval_ms": 0}).preview_interval_ms == 0
     with pytest.raises(ServerError, match="preview_interval_ms must be at least"):
         check_options(recognizer, {"preview_interval_ms": 1})
+    with pytest.raises(ServerError, match="block_frames must be at least"):
+        check_options(recognizer, {"block_frames": 1})

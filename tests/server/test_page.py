@@ -364,16 +364,16 @@ def test_an_opened_file_plays_from_the_word_that_is_clicked(page, small, mandari
 def test_a_long_file_shows_progress_on_a_phone_and_can_be_cancelled(
     page, small_server, mandarin, monkeypatch
 ):
-    step, heard, cancelled = Engine.step, [], threading.Event()
+    hear, heard, cancelled = Engine.hear, [], threading.Event()
 
-    def until_the_first_final(*arguments, **keywords):
-        if any(heard):
+    def until_the_first_final(engine, sessions, deliver, *rest):
+        if heard:
             cancelled.wait(PATIENCE_S)
-        events = step(*arguments, **keywords)
-        heard.extend(events.values())
-        return events
+        hear(
+            engine, sessions, lambda session, events: (heard.extend(events), deliver(session, events)), *rest
+        )
 
-    monkeypatch.setattr(Engine, "step", until_the_first_final)
+    monkeypatch.setattr(Engine, "hear", until_the_first_final)
     page.set_viewport_size({"width": 390, "height": 844})
     open_file(page, "long.wav", wav(np.concatenate([mandarin[0], silence(300)])[::2], 8000))
     expect(page.get_by_text(re.compile(r"Transcribing: 0:0\d of 5:0\d"))).to_be_in_viewport()

@@ -6,15 +6,20 @@ import pytest
 
 from draftline.frontends.server.policy import (
     BATCH_AUDIO_S,
+    OVERTAKE_S,
     PACE,
     SHARED_SPARE_STEP_S,
     SHED_LAG_S,
+    STEPS_A_WORKER,
     Policy,
+    Step,
     Turn,
+    Work,
 )
 
 TICK_S = 0.01
 CHUNK_S = 0.32
+COST = 0.06
 
 
 def waiting(since, **fields):
@@ -28,7 +33,7 @@ class Simulation:
 
     def __init__(self, speeds, workers, files=0, seed=0):
         rng = random.Random(seed)
-        self.policy = Policy(workers)
+        self.policy, self.workers = Policy(workers), workers
         self.speeds = {Turn(backlog_s=rng.uniform(0, CHUNK_S)): speed for speed in speeds}
         self.speeds |= {Turn(is_file=True): 1000 for _ in range(files)}
         self.turns = list(self.speeds)
@@ -39,28 +44,43 @@ class Simulation:
     def run(self, seconds):
         for tick in range(round(seconds / TICK_S)):
             now = tick * TICK_S
-            for job in [job for job in self.running if job[0] <= now]:
-                self.running.remove(job)
-                for turn, audio_s in job[2].items():
-                    turn.charge(audio_s, 0)
-                    self.done_s[turn] += audio_s
-                    if turn.backlog_s >= CHUNK_S:
-                        turn.wait(max(turn.served, now - turn.backlog_s))
+            for job in sorted(self.running, key=lambda job: job[1].work)[: self.workers]:
+                job[0] -= TICK_S
+                if job[0] <= 0:
+                    self.finish(job, now)
             for turn, speed in self.speeds.items():
                 turn.backlog_s = min(120, turn.backlog_s + speed * TICK_S)
                 self.worst_backlog_s[turn] = max(self.worst_backlog_s[turn], turn.backlog_s)
-                if turn.backlog_s >= CHUNK_S and not any(turn in job[2] for job in self.running):
+                if turn.backlog_s >= CHUNK_S and not turn.stepping:
                     turn.wait(now)
             while step := self.policy.choose(self.turns, [job[1] for job in self.running], now):
-                taken = {
-                    turn: min(turn.backlog_s, step.max_audio_s if turn.is_file else 2) for turn in step.turns
-                }
-                for turn, audio_s in taken.items():
-                    turn.backlog_s -= audio_s
-                cost = 0.12 if step.correct_partials else 0.07
-                self.running.append((now + cost * sum(taken.values()), step, taken))
-                self.steps.append(step)
+                self.begin(step)
         return self
+
+    def begin(self, step):
+        self.steps.append(step)
+        if step.work is Work.PARTIALS:
+            self.running.append([0.02 if step.correct_partials else 0.01, step, {}])
+            return
+        taken = {turn: min(turn.backlog_s, step.max_audio_s if turn.is_file else 2) for turn in step.turns}
+        for turn, audio_s in taken.items():
+            turn.backlog_s -= audio_s
+        self.running.append([COST * sum(taken.values()), step, taken])
+
+    def finish(self, job, now):
+        self.running.remove(job)
+        for turn, audio_s in job[2].items():
+            turn.charge(audio_s, 0)
+            self.done_s[turn] += audio_s
+            turn.stale_since = (turn.stale_since or now) if turn.keeps_up else None
+        for turn in job[1].turns:
+            turn.stepping = False
+            if turn.backlog_s >= CHUNK_S:
+                turn.wait(max(turn.served, now - turn.backlog_s))
+
+    @property
+    def partials(self):
+        return [step for step in self.steps if step.work is Work.PARTIALS]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -74,21 +94,26 @@ def test_live_streams_stay_on_time_beside_uploads_and_fast_senders(workers, seed
 
 
 def test_a_fast_sender_gets_little_more_than_its_pace_when_nothing_is_spare():
-    run = Simulation([1] * 12 + [50], workers=1).run(40)
+    run = Simulation([1] * 15 + [50], workers=1).run(40)
     assert 35 < run.done_s[run.turns[-1]] < 40 * PACE + 10
 
 
 @pytest.mark.parametrize("senders", [1, 2, 5])
 def test_fast_senders_get_every_worker_that_they_can_use_when_nobody_is_live(senders):
     run = Simulation([50] * senders, workers=2).run(10)
-    assert sum(run.done_s.values()) > 0.85 * min(senders, 2) * 10 / 0.12
+    assert sum(run.done_s.values()) > 0.85 * min(senders, 2) * 10 / COST
 
 
-def test_corrections_are_shed_only_as_far_as_the_load_needs():
-    light, heavy = (Simulation([1] * streams, workers=2).run(30) for streams in (6, 22))
-    assert all(step.correct_partials for step in light.steps)
-    assert 0 < sum(step.correct_partials for step in heavy.steps) < len(heavy.steps)
-    assert max(heavy.worst_backlog_s.values()) < 1.5
+def test_partials_are_shed_only_as_far_as_the_load_needs_and_evenly():
+    light, heavy = (Simulation([1] * streams, workers=2).run(30) for streams in (6, 28))
+    assert all(step.correct_partials for step in light.partials)
+    assert len(light.partials) > 0.9 * 6 * 30 / CHUNK_S
+    assert (
+        sum(step.correct_partials for step in heavy.partials) < len(heavy.partials) < 0.5 * 28 * 30 / CHUNK_S
+    )
+    counts = [sum(step.turns == [turn] for step in heavy.partials) for turn in heavy.turns]
+    assert min(counts) > 0.7 * max(counts)
+    assert max(heavy.worst_backlog_s.values()) < 1
 
 
 def test_live_audio_goes_before_a_file_that_has_waited_longer():
@@ -117,23 +142,29 @@ def test_the_latest_stream_goes_first_and_a_batch_is_bounded():
     turns = [waiting(-number, backlog_s=1.0) for number in range(20)]
     step = Policy(1).choose(turns, [], SHED_LAG_S)
     assert step.turns == turns[::-1][: int(BATCH_AUDIO_S)]
-    assert not step.correct_partials
 
 
-@pytest.mark.parametrize(("cost", "streams"), [(0.005, 12), (0.045, 4), (0.3, 1)])
-def test_a_live_batch_is_smaller_for_a_costlier_model(cost, streams):
-    policy = Policy(1)
-    for _ in range(500):
-        policy.learn(cost, 1.0)
-    assert len(policy.choose([waiting(0.0, backlog_s=0.5) for _ in range(20)], [], 0.0).turns) == streams
+def test_live_audio_waits_only_a_moment_for_other_live_steps_and_not_at_all_for_the_rest():
+    def starts(running, now):
+        return Policy(1).choose([waiting(0.0)], [Step([], work) for work in running], now) is not None
+
+    assert starts([Work.PARTIALS, Work.SPARE], 0.0)
+    assert not starts([Work.LIVE], OVERTAKE_S / 2)
+    assert starts([Work.LIVE], 2 * OVERTAKE_S)
+    assert not starts([Work.LIVE] * STEPS_A_WORKER, 10.0)
 
 
-@pytest.mark.parametrize(
-    ("lag_s", "work"), [(0.1, (True, True)), (0.4, (False, True)), (0.8, (False, False))]
-)
-def test_partials_give_way_by_degrees(lag_s, work):
-    step = Policy(1).choose([waiting(0.0), waiting(lag_s)], [], lag_s)
-    assert (step.correct_partials, step.draft_partials) == work
+@pytest.mark.parametrize(("lag_s", "corrected"), [(SHED_LAG_S / 2, True), (SHED_LAG_S * 2, False)])
+def test_the_oldest_partial_comes_after_live_audio_and_before_a_file(lag_s, corrected):
+    file, live, newer, older = (
+        waiting(0.0, is_file=True),
+        waiting(1.0),
+        Turn(stale_since=1.1),
+        Turn(stale_since=1.0),
+    )
+    steps = [Policy(1).choose([file, newer, older, live], [], 1.0 + lag_s) for _ in range(4)]
+    assert [step.turns for step in steps] == [[live], [older], [newer], [file]]
+    assert steps[1].correct_partials == corrected
 
 
 def test_a_stream_that_has_caught_up_is_live_again_within_seconds():
@@ -142,6 +173,7 @@ def test_a_stream_that_has_caught_up_is_live_again_within_seconds():
         turn.wait(now / 10)
         policy.choose([turn], [], now / 10)
         turn.charge(2.0, 0)
+        turn.stepping = False
     turn.wait(10.0)
     assert not turn.is_live(10.0)
     assert turn.is_live(12.0)
@@ -153,5 +185,6 @@ def test_a_flood_of_flushes_loses_live_priority():
         turn.wait(0.0)
         policy.choose([turn], [], 0.0)
         turn.charge(0.0, 1)
+        turn.stepping = False
     turn.wait(0.0)
     assert not turn.is_live(0.0)

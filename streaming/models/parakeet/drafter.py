@@ -68,6 +68,10 @@ class Parakeet:
     def start(self, options: Options) -> _State:
         return _State(options, _Progress(np.empty(0, np.float32), 0, self._encoder.start()))
 
+    @staticmethod
+    def fork(state: _State, options: Options) -> _State:
+        return _State(options, state.progress)
+
     def samples_needed(self, chunks: int, options: Options) -> int:
         return chunks * options.chunk_frames * self.frame_samples
 
