@@ -1,5 +1,6 @@
 """A recognizer's threads. Work is divided only while one is idle, so a busy process wastes nothing."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -21,7 +22,8 @@ class Team:
     """A caller's own thread counts towards its size while it works."""
 
     def __init__(self, size: int) -> None:
-        self._pool = ThreadPoolExecutor(size, "draftline", _unsplit)
+        # `_idle` bounds the threads that work. A bound on all would deadlock, once they wait for each other.
+        self._pool = ThreadPoolExecutor(sys.maxsize, "draftline", _unsplit)
         self._lock = threading.Lock()
         self._idle = size
 
