@@ -93,9 +93,11 @@ def run(args: argparse.Namespace) -> int:
         from draftline.frontends.cluster.serving import serve_on_ray
 
         return serve_on_ray(args, settings)
+    from draftline.frontends.server.allocator import share_arenas
     from draftline.frontends.server.app import create_app
     from draftline.frontends.server.host import Host, listen
 
+    share_arenas()
     # A port in use should not have to wait for the model.
     with listen(settings) as listener:
         app = create_app(load_recognizer(args), settings)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
+from draftline.frontends.server.allocator import share_arenas
 from draftline.frontends.server.cores import Cores
 from draftline.frontends.server.metrics import Metrics
 from draftline.frontends.server.policy import STEPS_A_WORKER, Policy, Step, Turn, Work
@@ -41,6 +42,7 @@ class Scheduler:
         self._metrics = metrics
         self._policy = Policy(engine.threads)
         self._cores = Cores(engine.threads)
+        share_arenas()
         self._pool = ThreadPoolExecutor((STEPS_A_WORKER + 2) * engine.threads, "draftline-worker")
         self._running: list[Step[Lane]] = []
         self._recheck: asyncio.TimerHandle | None = None

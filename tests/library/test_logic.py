@@ -175,6 +175,18 @@ def test_both_halves_of_a_task_run_at_once_and_a_failure_is_only_that_tasks():
     assert (good, type(bad)) == ((0.5, 0.25), ZeroDivisionError)
 
 
+def test_threads_that_wait_for_each_other_never_run_out():
+    def nap(items):
+        time.sleep(0.01)
+        return items
+
+    def nested(depth):
+        yield from ask(nap, depth)
+        return 1 + (yield from both(ask(list, 0), nested(depth - 1)))[1] if depth else 0
+
+    assert Team(2).run(lambda: run_together([nested(6)])) == [6]
+
+
 def test_a_failure_on_a_lent_thread_reaches_its_task_and_the_thread_is_lent_again():
     def threads_used(divisors):
         return [set(spread(lambda n: 1 / n and threading.get_ident(), each)) for each in divisors]
