@@ -198,8 +198,8 @@ def features(args):
 
 
 def hour(args):
-    """Every feature at once through the command, and then each export of that transcript."""
-    options = {"diarize": True, "turns": True, "hotwords": HOTWORDS}
+    """The command, and then each export of its transcript. Turns are off, as they forgo relabelling."""
+    options = {"diarize": True, "hotwords": HOTWORDS}
     with tempfile.TemporaryDirectory() as folder:
         path, saved = Path(folder, "speech.wav"), Path(folder, "speech.json")
         soundfile.write(path, soxr.resample(speech(args, 3600), common.RATE, 44_100), 44_100)
@@ -211,9 +211,7 @@ def hour(args):
             library = common.timed(transcript.save, Path(folder, f"library.{suffix}"))
             flags = [*common.DRAFTLINE, "transcribe", saved, "-o", Path(folder, f"command.{suffix}")]
             rows.append([suffix, library.wall_s, common.timed(subprocess.run, flags, check=True).wall_s])
-    caption = (
-        f"Seconds for an hour at 44.1 kHz, with speakers, turns and hotwords: {len(transcript.words)} words."
-    )
+    caption = f"Seconds for an hour at 44.1 kHz, with speakers and hotwords: {len(transcript.words)} words."
     common.print_table(caption, ["Work", "library", "command"], rows)
 
 
