@@ -1,8 +1,6 @@
 """The FastConformer and its CTC head, over the packed rows of many streams."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,8 +19,6 @@ from draftline.streaming.runtime.nn.weights import Linear, Weights
 TILE_ROWS = 256
 # Converting reads every weight. This bounds how many are in memory at once.
 _LAYERS_MAPPED = 6
-# Opening a graph packs its weights, which releases Python's lock.
-_LOADERS = 2
 
 
 class Memory(NamedTuple):
@@ -49,11 +45,10 @@ class _Layer:
 class FastConformer:
     def __init__(self, weights: Weights, reopen: Callable[[], Weights]) -> None:
         self._runtime = weights.runtime
-        self._layers: list[_Layer] = []
-        names = [f"encoder.layers.{index}" for index in range(weights.count("encoder.layers"))]
-        with ThreadPoolExecutor(_LOADERS) as pool:
-            for first in range(0, len(names), _LAYERS_MAPPED):
-                self._layers += pool.map(partial(_Layer, weights), names[first : first + _LAYERS_MAPPED])
+        self._layers = []
+        for index in range(weights.count("encoder.layers")):
+            self._layers.append(_Layer(weights, f"encoder.layers.{index}"))
+            if index % _LAYERS_MAPPED == _LAYERS_MAPPED - 1:
                 weights.remap(reopen())
         head = pointwise(weights.linear("ctc_head", exact=True))
         self.labels, self._width = head.weight.shape
