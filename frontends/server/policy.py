@@ -121,7 +121,8 @@ class Policy:
 
     def _live_step(self, live: list[T], free: int, now: float) -> Step[T] | None:
         live.sort(key=lambda turn: turn.due or 0.0)
-        overtakes = now - (live[0].due or 0.0) > OVERTAKE_S and free > self._workers * (1 - STEPS_A_WORKER)
+        under_way = self._workers - free
+        overtakes = now - (live[0].due or 0.0) > OVERTAKE_S and under_way < self._workers * STEPS_A_WORKER
         return Step(_share(live, max(1, free)), Work.LIVE) if free > 0 or overtakes else None
 
     def _spare_step(self, turns: Sequence[T], running: Sequence[Step[T]]) -> Step[T] | None:

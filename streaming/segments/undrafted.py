@@ -24,16 +24,19 @@ class UndraftedSegment(Segment):
     """How many samples the last pass heard."""
 
     @property
+    def _interval(self) -> int:
+        return self.options.correction_interval_ms * self._family.clock.sample_rate // 1000
+
+    @property
     def next_draft(self) -> int | None:
         if not (self.live and self.options.partials):
             return None
-        return self._passed + self.options.correction_interval_ms * self._family.clock.sample_rate // 1000
+        return self._passed + self._interval
 
     def partial_is_due(self, samples: Samples, *, thorough: bool) -> bool:
-        rate = self._family.clock.sample_rate
-        interval = (1 if thorough else 2) * self.options.correction_interval_ms * rate // 1000
-        unheard_voice = self._passed < self.heard_until + TAIL_S * rate
-        return self.shows_partials and unheard_voice and len(samples) >= self._passed + interval
+        due = self._passed + (1 if thorough else 2) * self._interval
+        unheard_voice = self._passed < self.heard_until + TAIL_S * self._family.clock.sample_rate
+        return self.shows_partials and unheard_voice and len(samples) >= due
 
     def update_partial(self, samples: Samples, *, thorough: bool) -> Task[None]:
         if self.partial_is_due(samples, thorough=thorough):
