@@ -43,7 +43,8 @@ CLIPS_IN_A_TALK = 4
 STEADY_SHARE = 0.75
 WARM_UP_SHARE = 0.25
 MAX_GROWTH_PERCENT = 5.0
-MAX_CHANGED_PERCENT = 1.0
+MAX_CHANGED_PERCENT = 0.04
+"""Of words: about one in every hundred finals."""
 PROTOCOLS = {
     "/v1/stream": ({"type": "start"}, {"type": "end"}),
     "/": ({"signal": "start", "continuous_decoding": True}, {"signal": "end"}),
