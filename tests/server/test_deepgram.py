@@ -61,11 +61,12 @@ def test_the_sdk_streams_finalizes_and_closes(server, clips):
         connection.send_keep_alive()
         (nothing,) = until_finalized()
         connection.send_media(audio)
-        *interims, final = until_finalized()
+        interim = checked(connection.recv())
+        *_, final = until_finalized()
         connection.send_close_stream()
         (metadata,) = map(checked, connection)
     assert nothing.is_final and nothing.channel.alternatives[0].transcript == ""
-    assert interims and not interims[0].is_final
+    assert not interim.is_final
     best = final.channel.alternatives[0]
     assert best.transcript.startswith("He nodded") and 0.3 < best.confidence <= 1
     assert (best.words[0].word, best.words[0].punctuated_word) == ("he", "He")

@@ -177,19 +177,33 @@ def test_telephone_audio_has_a_byte_a_sample(small_server, kind, quiet):
     assert (completed.transcript, completed.usage.seconds) == ("", 1)
 
 
-def test_early_deltas_come_before_the_final_and_repeat_nothing():
+@pytest.mark.parametrize(
+    ("partials", "deltas"),
+    [
+        (
+            {
+                "We mead on fir": 1.0,
+                "We mead on Thursday": 1.1,
+                "We meet on Thursday at": 1.3,
+                "We meet on Thursday at tea": 1.5,
+            },
+            ["We mead on", " Thursday at", " ten."],
+        ),
+        ({"We meet on Thursday at tea": 1.6}, ["We meet", " on Thursday at ten."]),
+    ],
+    ids=["frequent partials", "a busy server's only partial"],
+)
+def test_early_deltas_come_before_the_final_and_repeat_nothing(partials, deltas):
     def words(text):
-        return tuple(Word(word, place, place + 1, 1.0) for place, word in enumerate(text.split()))
+        return tuple(Word(word, place / 4, (place + 1) / 4, 1.0) for place, word in enumerate(text.split()))
 
     sent = []
     items = Items(lambda kind, **fields: sent.append(fields.get("delta", fields.get("transcript"))))
-    items.hear_partial(Partial(0, words("We mead on fir"), 3, 4))
-    items.hear_partial(Partial(0, words("We mead on Thursday"), 3, 4))
-    items.hear_partial(Partial(0, words("We meet on Thursday at"), 4, 5))
-    items.hear_partial(Partial(0, words("We meet on Thursday at tea"), 4, 6))
-    items.hear_final(Final(0, words("We meet on Thursday at ten."), 0, 6, "pause", 0))
-    items.complete(6)
-    assert list(filter(None, sent)) == ["We mead on", " Thursday at", " ten.", "We meet on Thursday at ten."]
+    for text, audio_end in partials.items():
+        items.hear_partial(Partial(0, words(text), 0, audio_end))
+    items.hear_final(Final(0, words("We meet on Thursday at ten."), 0, 1.5, "pause", 0))
+    items.complete(2)
+    assert list(filter(None, sent)) == [*deltas, "We meet on Thursday at ten."]
 
 
 @pytest.mark.parametrize(

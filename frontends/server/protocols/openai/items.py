@@ -11,6 +11,8 @@ from draftline.streaming.events import Final, Partial, Word
 from draftline.streaming.text import join_words
 
 TRANSCRIPTION = "conversation.item.input_audio_transcription"
+SETTLED_S = 1.0
+"""A word with this much audio after it need not wait for a second partial, which may be long in coming."""
 
 
 def new_id(kind: str) -> str:
@@ -53,10 +55,11 @@ class Items:
         self._send("input_audio_buffer.speech_started", item_id=item.id, audio_start_ms=_ms(item.start_s))
 
     def hear_partial(self, partial: Partial) -> None:
-        """Send the leading words that it shares with the partial before. Those seldom change again."""
+        """Send the leading words that are settled, or as in the partial before. They seldom change again."""
         pairs = zip(partial.words, self._item.partial, strict=False)
-        agreed = [word for word, _ in takewhile(lambda pair: pair[0].word == pair[1].word, pairs)]
-        self._item.partial, words = partial.words, self._unsent(agreed)
+        agreed = len([*takewhile(lambda pair: pair[0].word == pair[1].word, pairs)])
+        settled = sum(word.end <= partial.audio_end - SETTLED_S for word in partial.words)
+        self._item.partial, words = partial.words, self._unsent(partial.words[: max(agreed, settled)])
         self._item.early += words
         self._delta(words)
 
