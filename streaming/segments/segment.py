@@ -41,7 +41,8 @@ class Segment:
         """The verifier's context for the audio that is about to be read, if it has listened already."""
         self._family = family
         self.live = options.chunk_frames != WHOLE_SEGMENT
-        self._shown = Drafting(family.drafter, options) if family.drafter and self.live else None
+        in_chunks = self.live and (options.partials or family.abilities.final_from_chunks)
+        self._shown = Drafting(family.drafter, options) if family.drafter and in_chunks else None
         """What partials show."""
         self.chunks = self._shown if family.abilities.final_from_chunks else None
         """The same where the final builds on it. Those chunks are encoded whether or not anyone watches."""
@@ -78,8 +79,7 @@ class Segment:
     @property
     def next_draft(self) -> int | None:
         """How many samples there must be before the draft can grow."""
-        wanted = self.chunks or self.options.partials
-        return self._shown.next_pass(previews=True) if self._shown and wanted else None
+        return self._shown.next_pass(previews=True) if self._shown else None
 
     @property
     def can_be_read(self) -> bool:
