@@ -19,7 +19,8 @@ def senko_file(name):
     if not path.exists():
         wheel = next(WHEELS.glob("senko-0.2.2-*.whl"), None)
         if wheel is None:
-            unavailable(f"needs: pip download --no-deps --dest {WHEELS} senko==0.2.2")
+            flags = f"--no-deps --only-binary :all: --python-version 3.13 --dest {WHEELS}"
+            unavailable(f"needs: pip download {flags} senko==0.2.2")
         with zipfile.ZipFile(wheel) as archive:
             content = archive.read(next(each for each in archive.namelist() if each.endswith(f"/{name}")))
         scratch = WHEELS / f"{name}.{os.getpid()}"
