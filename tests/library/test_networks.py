@@ -17,6 +17,7 @@ from draftline.streaming.models.wav2vec2.drafter import Wav2Vec2
 from draftline.streaming.runtime.nn.attention import KVCache
 from draftline.streaming.runtime.nn.branches import Branch, Extension
 from draftline.streaming.runtime.nn.runtime import Runtime
+from tests.library.small import save_wav2vec2, whole
 from tests.library.speech import SENTENCES, errors, recognise, sentence, text
 from tests.support import WAV2VEC2, manifest, read_audio
 
@@ -48,10 +49,6 @@ def normalised(samples):
     return torch.from_numpy((samples - samples.mean()) / samples.std())[None]
 
 
-def whole(drafter, samples):
-    return drafter.encode([Chunk(drafter.start(Options()), samples, True)])[0].log_probs
-
-
 def test_wav2vec2_matches_transformers(reference, wav2vec2):
     expected = wav2vec2(normalised(sentence(0))).logits[0].softmax(-1)
     torch.testing.assert_close(
@@ -62,38 +59,15 @@ def test_wav2vec2_matches_transformers(reference, wav2vec2):
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 2e-3), ("int8", 0.05)])
 def test_the_layer_norm_variant_matches_transformers(tmp_path, monkeypatch, precision, tolerance):
     monkeypatch.setenv("DRAFTLINE_CACHE", str(tmp_path / "cache"))
-    model = save_layer_norm_variant(tmp_path)
+    model = save_wav2vec2(tmp_path)
     drafter = Wav2Vec2(str(tmp_path), Runtime.choose(precision))
     expected = model(normalised(sentence(0))).logits[0].log_softmax(-1)
     assert expected.std() > 5 * tolerance
     assert (whole(drafter, sentence(0)) - expected).abs().mean() < tolerance
 
 
-def save_layer_norm_variant(folder):
-    torch.manual_seed(0)
-    config = transformers.Wav2Vec2Config(
-        hidden_size=64,
-        num_hidden_layers=2,
-        num_attention_heads=4,
-        intermediate_size=128,
-        conv_dim=[32] * 7,
-        conv_bias=True,
-        feat_extract_norm="layer",
-        do_stable_layer_norm=True,
-        initializer_range=0.05,
-    )
-    with torch.inference_mode(False):
-        model = transformers.Wav2Vec2ForCTC(config).eval()
-        model.save_pretrained(folder)
-    (folder / "vocab.json").write_text(json.dumps({"<pad>": 0}))
-    (folder / "preprocessor_config.json").write_text(
-        json.dumps({"do_normalize": True, "sampling_rate": 16000})
-    )
-    return model
-
-
 def test_another_drafter_lets_whisper_write_its_language(tmp_path):
-    save_layer_norm_variant(tmp_path)
+    save_wav2vec2(tmp_path)
     letters = ["<pad>", "|", *"абвгдежзийклмнопрстуфхцчшщыьюя"]
     (tmp_path / "vocab.json").write_text(json.dumps({letter: index for index, letter in enumerate(letters)}))
     with pytest.raises(ModelError, match="cannot spell the language 'el'"):
@@ -202,3 +176,9 @@ def test_half_precision_gives_the_same_text():
     half = Runtime(torch.device("cpu"), torch.float16, torch.float16, 0)
     recognizer = Recognizer(load_family("openai/whisper-tiny", None, None, half))
     assert errors(SENTENCES[0], recognise(recognizer, sentence(0))) == 0
+
+
+def test_a_gpu_that_only_emulates_bfloat16_gets_its_range_from_float32(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation=True: including_emulation)
+    half = Runtime(torch.device("cuda"), torch.float16, torch.float16, 0)
+    assert half.with_full_range().dtype == torch.float32

@@ -7,27 +7,20 @@ import transformers
 from rapidfuzz.distance import Levenshtein
 
 from draftline import ModelError, Options, Partial
-from draftline.streaming.decoders.draft import Draft
-from draftline.streaming.models.family import Chunk
 from draftline.streaming.models.pairing import DEFAULT_DRAFTER
 from draftline.streaming.models.parakeet.drafter import Parakeet, seam
 from draftline.streaming.models.parakeet.encoder import FastConformer
 from draftline.streaming.models.parakeet.features import PEAK, LogMel
 from draftline.streaming.runtime.nn.runtime import Runtime
+from tests.library.small import live, save_parakeet, whole
 from tests.library.speech import RATE, SAMPLE, SENTENCES, errors, finals, sentence, short_clips
 from tests.support import read_audio
-
-LIVE = Options(lookahead_frames=16, left_frames=32)
 
 
 @pytest.fixture(autouse=True)
 def no_gradients():
     with torch.inference_mode():
         yield
-
-
-def whole(drafter, samples):
-    return drafter.encode([Chunk(drafter.start(Options()), samples, True)])[0].log_probs
 
 
 def theirs(model, samples):
@@ -40,28 +33,6 @@ def theirs(model, samples):
 
 def labels(log_probs):
     return [label for label in log_probs.argmax(1).unique_consecutive().tolist() if label != 1024]
-
-
-def live(drafter, samples, options=LIVE, step=1):
-    """The draft of a pass at every `step`th part of a chunk."""
-    state, draft = drafter.start(options), Draft(drafter.blank, 0.08)
-    size = drafter.samples_needed(1, options) // step
-    for start in range(0, len(samples), size):
-        last = start + size >= len(samples)
-        draft.append(drafter.encode([Chunk(state, samples[start : start + size], last)])[0])
-    return torch.from_numpy(draft.log_probs)
-
-
-def save_small(folder, **changes):
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
-    encoder = {**sizes, "subsampling_conv_channels": 8, "initializer_range": 0.2, **changes}
-    with torch.inference_mode(False):
-        config = transformers.ParakeetCTCConfig(vocab_size=40, pad_token_id=39, encoder_config=encoder)
-        model = transformers.ParakeetForCTC(config).eval()
-        model.save_pretrained(folder)
-    transformers.ParakeetFeatureExtractor().save_pretrained(folder)
-    return model
 
 
 @pytest.fixture(autouse=True)
@@ -79,7 +50,7 @@ def test_the_published_weights_match_transformers(reference):
 @pytest.mark.parametrize("samples", [400, 1281, 12_000, 13_439, 100_001])
 @pytest.mark.parametrize("biases", [True, False])
 def test_another_checkpoint_matches_transformers_at_any_length(tmp_path, samples, biases):
-    model = save_small(tmp_path, attention_bias=biases, convolution_bias=biases, scale_input=biases)
+    model = save_parakeet(tmp_path, attention_bias=biases, convolution_bias=biases, scale_input=biases)
     speech = read_audio(SAMPLE)[8000:][:samples]
     expected = theirs(model, speech)
     assert expected.std() > 0.1
@@ -88,14 +59,14 @@ def test_another_checkpoint_matches_transformers_at_any_length(tmp_path, samples
 
 
 def test_an_architecture_that_would_be_misread_is_refused(tmp_path):
-    save_small(tmp_path, hidden_act="gelu")
+    save_parakeet(tmp_path, hidden_act="gelu")
     with pytest.raises(ModelError, match="hidden_act must be silu"):
         Parakeet(str(tmp_path), Runtime.choose("float32"))
 
 
 def test_cached_state_equals_encoding_it_again(tmp_path, monkeypatch):
     """One layer's keys depend on no other frame, so under fixed features the last pass equals the whole."""
-    save_small(tmp_path, num_hidden_layers=1, conv_kernel_size=1)
+    save_parakeet(tmp_path, num_hidden_layers=1, conv_kernel_size=1)
     drafter, samples = Parakeet(str(tmp_path), Runtime.choose("float32")), read_audio(SAMPLE)[: 7 * RATE]
     features = drafter._log_mel(torch.from_numpy(samples))
     monkeypatch.setattr(LogMel, "__call__", lambda _, heard: features[: len(heard) // 160])
@@ -106,7 +77,7 @@ def test_cached_state_equals_encoding_it_again(tmp_path, monkeypatch):
 
 def test_the_convolution_remembers_settled_frames(tmp_path, monkeypatch):
     """With attention silenced, a frame depends only on those that its look-ahead covers."""
-    model = save_small(tmp_path)
+    model = save_parakeet(tmp_path)
     for layer in model.encoder.layers:
         layer.self_attn.o_proj.weight.data.zero_()
     model.save_pretrained(tmp_path)
@@ -114,6 +85,22 @@ def test_the_convolution_remembers_settled_frames(tmp_path, monkeypatch):
     features = drafter._log_mel(torch.from_numpy(samples))
     monkeypatch.setattr(LogMel, "__call__", lambda _, heard: features[: len(heard) // 160])
     torch.testing.assert_close(live(drafter, samples, step=3), whole(drafter, samples), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("left", [7, 32, -1])
+def test_the_padding_that_a_gpu_needs_changes_no_frame(tmp_path, monkeypatch, left):
+    save_parakeet(tmp_path)
+    drafter = Parakeet(str(tmp_path), Runtime.choose("float32"))
+    samples = np.resize(read_audio(SAMPLE), 30 * RATE)
+    options = Options(chunk_frames=45, lookahead_frames=16, left_frames=left)
+    expected = live(drafter, samples, options)
+
+    def padded(encoder, x, _, pasts, keep):
+        log_probs, memory = encoder.in_few_shapes(x, *pasts, *keep)
+        return log_probs, [memory]
+
+    monkeypatch.setattr(FastConformer, "__call__", padded)
+    torch.testing.assert_close(live(drafter, samples, options), expected, atol=1e-4, rtol=0)
 
 
 def test_a_seam_falls_between_two_blanks():

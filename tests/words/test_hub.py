@@ -14,7 +14,7 @@ from safetensors.torch import save
 
 from draftline.streaming.errors import ModelError
 from draftline.streaming.models.family import Chunk
-from draftline.streaming.models.granite.checkpoint import _dtype, read_checkpoint
+from draftline.streaming.models.granite.checkpoint import read_checkpoint
 from draftline.streaming.models.hub import model_file, model_json, model_preprocessing, model_weights
 from draftline.streaming.models.wav2vec2.drafter import Wav2Vec2
 from draftline.streaming.models.wav2vec2.vocabulary import read_vocabulary
@@ -146,11 +146,6 @@ def test_granite_is_downloaded_once_and_then_neither_asks_nor_follows_the_hub(hu
     again, tokenizer = read_checkpoint(NAME, FLOAT32)
     assert not hub.requests
     assert tokenizer.chat_template and torch.equal(first.lm_head.weight, again.lm_head.weight)
-
-
-def test_granite_takes_float32_on_a_gpu_that_only_emulates_bfloat16(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation=True: including_emulation)
-    assert _dtype(SimpleNamespace(bulk_dtype=torch.float16)) == torch.float32
 
 
 @pytest.mark.parametrize(

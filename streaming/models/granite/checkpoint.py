@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import torch
 from transformers import AutoTokenizer, GraniteSpeechConfig, GraniteSpeechForConditionalGeneration
 from transformers.utils import logging
 
@@ -36,7 +35,8 @@ def read_checkpoint(source: str, runtime: Runtime) -> tuple[Any, Any]:
         weight_files(source)
         loaded: Any = GraniteSpeechForConditionalGeneration.from_pretrained(
             folder,
-            dtype=_dtype(runtime),
+            # The weights were trained in bfloat16, so their activations may pass float16's range.
+            dtype=runtime.with_full_range().bulk_dtype,
             attn_implementation={"text_config": SLOT_ATTENTION},
             output_loading_info=True,
         )
@@ -60,10 +60,3 @@ def _check_config(source: str, config: Any) -> None:
         raise ModelError(f"{source} needs a LoRA adapter, which Draftline does not apply: use {_SUPPORTED}")
     if config.encoder_config.output_dim < _ASCII:
         raise ModelError(f"the CTC labels of {source} are not code points: use {_SUPPORTED}")
-
-
-def _dtype(runtime: Runtime) -> torch.dtype:
-    if runtime.bulk_dtype != torch.float16:
-        return runtime.bulk_dtype
-    # The weights were trained in bfloat16, and nothing keeps their activations within float16's range.
-    return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float32

@@ -35,7 +35,7 @@ class _Progress:
     samples: Samples
     """All of the segment, whose statistics normalise the features."""
     settled: int
-    past: list[Memory]
+    past: Memory
 
 
 @dataclass(slots=True)
@@ -52,9 +52,7 @@ class Parakeet:
         for key, value in _SUPPORTED.items():
             if config["encoder_config"].get(key, value) != value:
                 raise ModelError(f"{source} cannot draft: its {key} must be {value}")
-        if runtime.dtype == torch.float16:
-            # The first layer's activations reach 1e5.
-            runtime = replace(runtime, dtype=torch.bfloat16, bulk_dtype=torch.bfloat16)
+        runtime = runtime.with_full_range()  # The first layer's activations reach 1e5.
         weights = model_weights(source, runtime)
         self._runtime = runtime
         self.blank: int = config["pad_token_id"]
@@ -107,13 +105,11 @@ class Parakeet:
         features = self._log_mel(torch.from_numpy(progress.samples).to(self._runtime.device))
         return self._subsampling(features, progress.settled)
 
-    def _settle(self, progress: _Progress, memories: list[Memory], frames: int, left: int) -> _Progress:
-        end = len(progress.past[0].attention) + frames
+    def _settle(self, progress: _Progress, memory: Memory, frames: int, left: int) -> _Progress:
+        end = progress.past.attention.shape[1] + frames
         start = 0 if left < 0 else max(0, end - left)
-        past = [
-            Memory(attention[start:end].clone(), convolution[frames:][: self._encoder.reach].clone())
-            for attention, convolution in memories
-        ]
+        recent = memory.convolution[:, frames : frames + self._encoder.reach]
+        past = Memory(memory.attention[:, start:end].clone(), recent.clone())
         return _Progress(progress.samples, progress.settled + frames, past)
 
 
@@ -127,5 +123,5 @@ def seam(blank_log_probs: Tensor, latest: int, within: int) -> int:
 
     A token's peak can move by a frame between two passes. Across a seam, that would double it or lose it.
     """
-    blank = np.append(blank_log_probs.exp().numpy(), 0).round(1)
+    blank = np.pad(blank_log_probs.exp().numpy(), (0, 1)).round(1)
     return max(range(latest, max(0, latest - within - 1), -1), key=lambda t: min(blank[t - 1], blank[t]))

@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -53,6 +53,14 @@ class Runtime:
         saturates = cpu["architecture"] == "x86_64" and not (cpu.get("avx512_vnni") or cpu.get("avx_vnni"))
         bulk_dtype = torch.bfloat16 if has_bfloat16 else torch.float32
         return cls(torch.device("cpu"), torch.float32, bulk_dtype, 63 if saturates else 127)
+
+    def with_full_range(self) -> "Runtime":
+        """For a network whose activations may overflow float16."""
+        if self.dtype != torch.float16:
+            return self
+        emulated = self.device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
+        dtype = torch.float32 if emulated else torch.bfloat16
+        return replace(self, dtype=dtype, bulk_dtype=dtype)
 
     def fuse(
         self,
