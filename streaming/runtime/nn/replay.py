@@ -22,6 +22,10 @@ def replayed(function: Callable[..., Tensors], device: torch.device) -> Callable
     return _Graphs(function, device) if device.type == "cuda" else function
 
 
+def power_of_two(at_least: int) -> int:
+    return 1 << (at_least - 1).bit_length()
+
+
 class _Graphs:
     def __init__(self, function: Callable[..., Tensors], device: torch.device) -> None:
         self._function = function
