@@ -22,6 +22,9 @@ _WEIGHTS = (".safetensors", ".bin")
 _SHA_256 = re.compile("[0-9a-f]{64}")
 _LOG_IN = "log in with `hf auth login` or set HF_TOKEN"
 
+# Mirrors set years, to mean "for ever". The HTTP client cannot connect with a timeout of over 24 days.
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 24 * 60 * 60)
+
 logger = logging.getLogger(__name__)
 
 
@@ -66,7 +69,7 @@ def _fetch_blob(url: str, storage: Path, repository: str) -> None:
 
     That function outlasts a dropped connection, but starts again from nothing in each new process.
     """
-    metadata = get_hf_file_metadata(url)
+    metadata = get_hf_file_metadata(url, timeout=constants.HF_HUB_ETAG_TIMEOUT)
     if not (metadata.etag and metadata.size and _SHA_256.fullmatch(metadata.etag)):
         return
     blob = storage / "blobs" / metadata.etag

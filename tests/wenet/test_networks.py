@@ -24,7 +24,9 @@ def assert_close(actual, expected):
 
 def test_features_match(model):
     loaded, expected = model
-    assert_close(loaded.drafter.filter_bank(torch.from_numpy(utterances()[0]["samples"])), expected["fbank"])
+    features = loaded.drafter.filter_bank(torch.from_numpy(utterances()[0]["samples"]))
+    # In a spectrum's nulls, float32 leaves WeNet's own values 0.002 from the exact ones.
+    np.testing.assert_allclose(features, expected["fbank"], rtol=0, atol=4e-3)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
@@ -92,6 +94,18 @@ def weights_file():
 
 def ranges(hub):
     return [span for method, name, span in hub.requests if (method, name) == ("GET", "model.safetensors")]
+
+
+def test_a_timeout_that_means_for_ever_does_not_stop_a_download(hub, tmp_path):
+    settings = {"HF_ENDPOINT": constants.ENDPOINT, "HF_HOME": tmp_path, "HF_HUB_ETAG_TIMEOUT": "1500000000"}
+    program = f"""
+from draftline.streaming.models.download import download
+download("{NAME}", "config.json"), download("{NAME}", "model.safetensors")
+"""
+    subprocess.run(
+        [sys.executable, "-c", program], env={**settings, "HF_HUB_DISABLE_TELEMETRY": "1"}, check=True
+    )
+    assert [path.read_bytes() for path in tmp_path.rglob("model.safetensors")] == [WEIGHTS]
 
 
 def test_an_interrupted_download_goes_on_from_where_it_stopped(hub, monkeypatch, capsys, caplog):
