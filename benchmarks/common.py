@@ -77,7 +77,7 @@ def recognise(recognizer, pieces, rate=RATE, **options):
 def word_errors(references, transcripts):
     from draftline.frontends.evaluation.scoring import Errors, count_errors
 
-    return sum(map(count_errors, references, transcripts), Errors())
+    return sum(map(count_errors, references, transcripts, strict=True), Errors())
 
 
 def faster_whisper(folder, threads, workers=1):

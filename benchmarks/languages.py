@@ -32,7 +32,7 @@ def measure(recognizer, code, utterances, detect):
         return count_errors(reference, join_words(final.text for final in found), metric, code)
 
     heard = [finals(recognizer, clip, language=code) for clip in clips]
-    given = sum(map(errors, references, heard), Errors())
+    given = sum(map(errors, references, heard, strict=True), Errors())
     if not detect:
         return given, Errors(), 0, 0
     found = finals(recognizer, np.concatenate([part for clip in clips for part in (clip, GAP)]))

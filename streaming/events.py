@@ -33,7 +33,7 @@ class Stats:
     passes: int = 0
     """Decoder forward passes."""
 
-    def __add__(self, other: "Stats") -> "Stats":
+    def __add__(self, other: Stats) -> Stats:
         return Stats(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
     @property

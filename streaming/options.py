@@ -136,7 +136,7 @@ class Options(Struct, frozen=True, kw_only=True):
         if self.min_speakers > self.max_speakers:
             raise OptionError(f"min_speakers, {self.min_speakers}, is over max_speakers, {self.max_speakers}")
 
-    def updated(self, changes: Mapping[str, Any]) -> "Options":
+    def updated(self, changes: Mapping[str, Any]) -> Options:
         """Return a copy with `changes` applied. Tuning has keys such as `ssd.candidates`."""
         reject_unknown(changes, OPTION_NAMES, also=TUNING_NAMES)
         values = structs.asdict(self)

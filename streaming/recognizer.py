@@ -43,7 +43,7 @@ class Recognizer:
         device: str | None = None,
         threads: int | None = None,
         **options: Any,
-    ) -> "Recognizer":
+    ) -> Recognizer:
         """Load a model by name or path. Arguments override the preset. `options` are session defaults."""
         chosen = {"model": model, "drafter": drafter, "language": language, "precision": precision}
         settings = {**(load_config(os.fspath(config)) if config else {}), **_given({**chosen, **options})}
@@ -55,7 +55,8 @@ class Recognizer:
             speakers.load()
         source, drafting = source and os.fspath(source), drafting and os.fspath(drafting)
         family = load_family(source, drafting, asked.language, runtime, translate=asked.translate)
-        return cls(family, _cores() if threads is None else threads, speakers, **settings)
+        threads = (os.process_cpu_count() or 1) if threads is None else threads
+        return cls(family, threads, speakers, **settings)
 
     def resolve(self, **options: Any) -> Options:
         """The options that a session would have: these, over the recognizer's, over the model's defaults."""
@@ -87,7 +88,3 @@ class Recognizer:
 
 def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -56,7 +56,7 @@ def decode_state(text: str) -> ResumeState:
         return FRESH
     try:
         return msgspec.msgpack.decode(base64.b64decode(text, b"-_", validate=True), type=ResumeState)
-    except (ValueError, msgspec.MsgspecError):
+    except ValueError, msgspec.MsgspecError:
         # The cause could quote the state, which is personal.
         raise damaged_state() from None
 

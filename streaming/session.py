@@ -33,7 +33,7 @@ class Session:
 
     def __init__(
         self,
-        advance: Callable[["Session"], list[Event]],
+        advance: Callable[[Session], list[Event]],
         family: Family,
         options: Options,
         sample_rate: int,

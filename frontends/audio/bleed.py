@@ -115,7 +115,9 @@ class _Judge:
         self._moments *= _COUPLING_MEMORY
         self._moments += np.array([weights, weights * log_ratios, weights * log_ratios**2]).sum(2)
         mean, square = self._moments[1:] / self._moments[0]
-        return np.where(square - mean**2 < np.log(MOST_SCATTER) ** 2, np.exp(mean), np.inf)
+        steady = square - mean**2 < np.log(MOST_SCATTER) ** 2
+        coupling: NDArray[np.float64] = np.where(steady, np.exp(mean), np.inf)
+        return coupling
 
     def _noise(self, power: NDArray[np.float64]) -> NDArray[np.float64]:
         self._previous = power if self._previous is None else (power + 2 * self._previous) / 3

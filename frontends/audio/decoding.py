@@ -65,7 +65,7 @@ def decode(
                 yield
                 if all(timeline.ended for timeline in timelines.values()):
                     return
-    except (av.FFmpegError, OSError):
+    except av.FFmpegError, OSError:
         failed = True
     end_s = max(timeline.position_s for timeline in timelines.values())
     if (
@@ -119,7 +119,7 @@ class _Decoder:
     def lose(self, size: int) -> None:
         self._lost_bytes = (self._lost_bytes or 0) + size
 
-    def decode(self, packet: "av.Packet[Any]") -> None:
+    def decode(self, packet: av.Packet[Any]) -> None:
         head = bytes(memoryview(packet)[:16]) if packet.size else b""
         if self._first_silent_type and head and head[0] >> 3 & 15 >= self._first_silent_type:
             self._timeline.pause(AMR_FRAME_S)
@@ -151,7 +151,7 @@ class _Decoder:
                 return True
         return self._timeline.position_s - start_s < promised_s(self._part, self._stream) - TOLERANCE_S
 
-    def _is_junk(self, packet: "av.Packet[Any]", head: bytes) -> bool:
+    def _is_junk(self, packet: av.Packet[Any], head: bytes) -> bool:
         """FFmpeg's parser puts whatever lies between two MP3 frames in front of the second."""
         if self._tag_bytes <= 0 and head[0] != 0xFF:
             data = bytes(packet)

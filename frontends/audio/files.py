@@ -109,7 +109,7 @@ class AudioFile:
 
     def channel_blocks(self) -> Iterator[Samples]:
         """Blocks of [samples, channels], track after track. One that is absent for a time is silent."""
-        tracks = list(map(self._unmixed, self._timelines, self.track_channels))
+        tracks = list(map(self._unmixed, self._timelines, self.track_channels, strict=True))
         return self._side_by_side(tracks, self.track_channels)
 
     @contextmanager

@@ -39,7 +39,7 @@ class Part:
     findings: Findings
     duration_s: float | None
     """What the header says, if anything."""
-    window: "Window | None"
+    window: Window | None
     """The part's bytes, where FFmpeg seeks in them and no walker goes ahead."""
 
 
@@ -199,7 +199,7 @@ class Window:
         self.head = self.read(8)
         self._position = 0
 
-    def again(self) -> "Window":
+    def again(self) -> Window:
         return Window(self._file, self._start, self._start + self.size)
 
     def read(self, size: int) -> bytes:

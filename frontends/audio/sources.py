@@ -9,10 +9,9 @@ from collections.abc import Callable, Generator
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, TypeVar, cast
+from typing import BinaryIO, cast
 
 Source = str | os.PathLike[str] | BinaryIO
-Result = TypeVar("Result")
 
 READ_BYTES = 65_536
 POLL_S = 0.1
@@ -70,7 +69,7 @@ class _StoppablePipe(io.RawIOBase):
             self._file.close()
         super().close()
 
-    def _unless_stopped(self, call: Callable[[], Result]) -> Result | None:
+    def _unless_stopped[Result](self, call: Callable[[], Result]) -> Result | None:
         # A SimpleQueue waits for ever if a signal comes just as its timeout ends.
         outcomes: queue.Queue[Result | OSError] = queue.Queue()
 
@@ -120,7 +119,7 @@ class Feed:
         while self.position < end and self.peek(1):
             yield self.take(int(min(len(self._buffer), end - self.position)))
 
-    def until(self, mark: bytes, found: Callable[["Feed"], object], size: float) -> Generator[bytes]:
+    def until(self, mark: bytes, found: Callable[[Feed], object], size: float) -> Generator[bytes]:
         """Like `stream`, but it stops where the bytes begin with `mark` and `found` agrees."""
         end = self.position + size
         while self.position < end and (first := self.peek(1)):

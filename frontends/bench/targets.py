@@ -51,7 +51,7 @@ class Target:
 
 
 @asynccontextmanager
-async def in_process(recognizer: "Recognizer", options: Mapping[str, Any]) -> AsyncIterator[Target]:
+async def in_process(recognizer: Recognizer, options: Mapping[str, Any]) -> AsyncIterator[Target]:
     """The server's own scheduler and workers, without its sockets or its limit on streams."""
     from draftline.frontends.server.service import Service
     from draftline.frontends.server.settings import Settings

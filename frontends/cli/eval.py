@@ -130,7 +130,7 @@ def _parse_sweep(text: str) -> Sweep:
     return Sweep(key, [options.get(key) for options in checked], decoder or None)
 
 
-def _common_options(args: argparse.Namespace, recognizer: "Recognizer") -> dict[str, Any]:
+def _common_options(args: argparse.Namespace, recognizer: Recognizer) -> dict[str, Any]:
     partials = {"partials": session_options(args).get("partials", False)}
     if not args.whole_utterances:
         return partials
@@ -139,7 +139,7 @@ def _common_options(args: argparse.Namespace, recognizer: "Recognizer") -> dict[
 
 
 def _measure_sets(
-    recognizer: "Recognizer", setting: Setting, test_sets: Sequence[TestSet], screen: Screen
+    recognizer: Recognizer, setting: Setting, test_sets: Sequence[TestSet], screen: Screen
 ) -> Iterator[Row]:
     # Parts of a model are built on first use, which must not count against whichever setting comes first.
     first = test_sets[0].utterances[0]
@@ -152,7 +152,7 @@ def _measure_sets(
 
 
 def _write_results(
-    args: argparse.Namespace, recognizer: "Recognizer", rows: Sequence[Row], pooled: Sequence[Row]
+    args: argparse.Namespace, recognizer: Recognizer, rows: Sequence[Row], pooled: Sequence[Row]
 ) -> None:
     names = list(dict.fromkeys(result.name for _, result in [*rows, *pooled]))
     by_set = sorted([*rows, *pooled], key=lambda row: names.index(row[1].name))

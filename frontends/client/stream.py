@@ -371,6 +371,6 @@ def _refusal(host: str, error: InvalidStatus) -> ServerError:
     status = error.response.status_code
     try:
         cause = json.loads(error.response.body)["error"]["message"]
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         cause = f"HTTP {status}"
     return ServerError(_REFUSALS.get(status, "unreachable"), f"{host} refused the stream: {cause}")

@@ -36,7 +36,7 @@ class Model:
         on_gpu = self.arguments.get("device", "cpu").startswith("cuda")
         return {"num_cpus": self.arguments["threads"], "num_gpus": int(on_gpu)}
 
-    def load(self) -> "Recognizer":
+    def load(self) -> Recognizer:
         from draftline.streaming.recognizer import Recognizer
 
         return Recognizer.load(**self.arguments)

@@ -93,7 +93,7 @@ def add_model_arguments(parser: argparse.ArgumentParser, *, several_decoders: bo
     )
 
 
-def load_recognizer(args: argparse.Namespace) -> "Recognizer":
+def load_recognizer(args: argparse.Namespace) -> Recognizer:
     """The model that the flags name, with their options as its sessions' defaults."""
     options = session_options(args)  # A mistake here should not have to wait for torch.
     from draftline.streaming.recognizer import Recognizer

@@ -67,7 +67,7 @@ def stream_options(args: argparse.Namespace, *, live: bool) -> dict[str, Any]:
     return options | ({"voices": voices} if voices else {})
 
 
-def load_follower(args: argparse.Namespace, *, live: bool) -> "Follower":
+def load_follower(args: argparse.Namespace, *, live: bool) -> Follower:
     """What recognises a stream: the server that `--server` names, or else a model loaded here."""
     options = stream_options(args, live=live)
     if not args.server:

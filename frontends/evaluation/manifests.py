@@ -121,7 +121,7 @@ def _stretch(start: Any, end: Any, where: str) -> tuple[float, float | None]:
         start_s, end_s = float(start or 0), None if end is None or float(end) == -1 else float(end)
         if 0 <= start_s < (float("inf") if end_s is None else end_s):
             return start_s, end_s
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise ManifestError(f"{where}: start and end must be seconds, in that order, not {start!r} and {end!r}")
 

@@ -85,7 +85,7 @@ class Result:
 
 
 def measure(
-    recognizer: "Recognizer",
+    recognizer: Recognizer,
     test_set: TestSet,
     options: dict[str, Any],
     progress: Callable[[float], object] = lambda _: None,

@@ -24,7 +24,7 @@ class Errors:
     insertions: int = 0
     length: int = 0
 
-    def __add__(self, other: "Errors") -> "Errors":
+    def __add__(self, other: Errors) -> Errors:
         return Errors(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
     @property

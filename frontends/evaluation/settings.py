@@ -36,7 +36,7 @@ class Setting:
 
 
 def plan_settings(
-    recognizer: "Recognizer", decoders: Sequence[str], sweeps: Sequence[Sweep], common: dict[str, Any]
+    recognizer: Recognizer, decoders: Sequence[str], sweeps: Sequence[Sweep], common: dict[str, Any]
 ) -> list[Setting]:
     """Each decoder with every combination of its sweeps' values, and with its defaults. All are checked."""
     names = [*decoders, *(sweep.decoder for sweep in sweeps if sweep.decoder)] or [
@@ -50,7 +50,7 @@ def plan_settings(
 
 
 def _grid(
-    recognizer: "Recognizer", decoder: str, sweeps: Sequence[Sweep], common: dict[str, Any]
+    recognizer: Recognizer, decoder: str, sweeps: Sequence[Sweep], common: dict[str, Any]
 ) -> Iterator[Setting]:
     keys = [sweep.key for sweep in sweeps]
     if len(set(keys)) < len(keys):

@@ -32,7 +32,7 @@ class SpeakerErrors:
     false_alarm_s: float = 0.0
     confused_s: float = 0.0
 
-    def __add__(self, other: "SpeakerErrors") -> "SpeakerErrors":
+    def __add__(self, other: SpeakerErrors) -> SpeakerErrors:
         return SpeakerErrors(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
     @property

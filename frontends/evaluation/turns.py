@@ -29,7 +29,7 @@ def read_rttm(paths: Iterable[Path]) -> dict[str, list[Turn]]:
             try:
                 start = float(fields[3])
                 turns[fields[1]].append(_turn(start, start + float(fields[4]), fields[7]))
-            except (IndexError, ValueError):
+            except IndexError, ValueError:
                 raise ManifestError(
                     f"{path}, line {number}: expected SPEAKER FILE 1 START_S DURATION_S <NA> <NA> NAME"
                 ) from None
@@ -56,7 +56,7 @@ def _listed(utterance: Utterance) -> list[Turn]:
         # Words may also be listed for their times alone, with no speaker.
         words = [word for word in row.get("words") or () if isinstance(word, list) and len(word) == 4]
         return [_turn(*word[:3])._replace(is_word=True) for word in words]
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise ManifestError(
             f'{utterance.id}: each of "turns" needs a "start" and an "end" in seconds and a "speaker", '
             'and each of "words" is [start, end, speaker, word]'

@@ -27,7 +27,7 @@ class FanOut:
 
     def __init__(
         self,
-        recognizer: "Recognizer",
+        recognizer: Recognizer,
         sample_rate: int,
         columns: Mapping[Column, Mapping[str, Any]],
         options: Mapping[str, Any],

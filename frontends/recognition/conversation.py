@@ -41,7 +41,7 @@ class Conversation:
 
     def __init__(
         self,
-        recognizer: "Recognizer",
+        recognizer: Recognizer,
         sample_rate: int,
         speakers: Speakers | None,
         options: Mapping[str, Any],
@@ -59,7 +59,7 @@ class Conversation:
         )
         self._unsettled: dict[Column, list[Final]] = {column: [] for column in labels}
 
-    def collect(self, step: "Mapping[Session, list[Event]]") -> list[Spoken]:
+    def collect(self, step: Mapping[Session, list[Event]]) -> list[Spoken]:
         """This stream's share of an engine step, with its finals in time order."""
         for column, session in self.channels.sessions.items():
             for event in step.get(session, ()):
@@ -98,7 +98,7 @@ class Conversation:
         return next((session.error for session in self.sessions if session.error), None)
 
 
-def with_voices(recognizer: "Recognizer", voices: Voices | None, options: dict[str, Any]) -> dict[str, Any]:
+def with_voices(recognizer: Recognizer, voices: Voices | None, options: dict[str, Any]) -> dict[str, Any]:
     """`options`, for sessions that know these voices. Each is heard once, however many sessions follow."""
     if not voices:
         return options
@@ -110,7 +110,7 @@ def with_voices(recognizer: "Recognizer", voices: Voices | None, options: dict[s
 
 
 def follow(
-    recognizer: "Recognizer",
+    recognizer: Recognizer,
     sample_rate: int,
     blocks: Iterable[Samples],
     speakers: Speakers | None = None,

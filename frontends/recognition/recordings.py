@@ -56,7 +56,7 @@ class Update:
 
 
 def transcribe_together(
-    recognizer: "Recognizer",
+    recognizer: Recognizer,
     recordings: Iterable[Recording],
     speakers: Speakers | None = None,
     *,
@@ -193,7 +193,7 @@ class _Job:
 
     def __init__(
         self,
-        recognizer: "Recognizer",
+        recognizer: Recognizer,
         recording: Recording,
         speakers: Speakers | None,
         options: dict[str, Any],
@@ -224,7 +224,7 @@ class _Job:
                 conversation.channels.push(block)
         return min(conversation.backlog_s, step_s) * len(conversation.sessions)
 
-    def collect(self, step: "Mapping[Session, list[Event]]") -> None:
+    def collect(self, step: Mapping[Session, list[Event]]) -> None:
         if not (conversation := self.conversation):
             return
         self._events += conversation.collect(step)

@@ -33,7 +33,7 @@ _Events = Iterable[Event | tuple[Event, str | None]]
 
 def transcribe(
     source: Source | NDArray[Any] | _Events,
-    recognizer: "Recognizer | None" = None,
+    recognizer: Recognizer | None = None,
     *,
     sample_rate: int | None = None,
     channels: Speakers | None = None,
@@ -92,9 +92,7 @@ def _blocks(samples: NDArray[Any], rate: int, channels: Speakers | None) -> Iter
     return map(Downmix(rate, [""] * samples.shape[1]), blocks)
 
 
-def _for_files(
-    recognizer: "Recognizer | None", options: dict[str, Any]
-) -> tuple["Recognizer", dict[str, Any]]:
+def _for_files(recognizer: Recognizer | None, options: dict[str, Any]) -> tuple[Recognizer, dict[str, Any]]:
     """A recognizer, and the options of a session whose partials nobody waits for."""
     mode = {"chunk_frames": options.get("chunk_frames", WHOLE_SEGMENT), "partials": False}
     if recognizer:

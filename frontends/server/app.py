@@ -39,7 +39,7 @@ DIRECTIONS = (
 )
 
 
-def create_app(recognizer: "Recognizer", settings: Settings | None = None) -> Starlette:
+def create_app(recognizer: Recognizer, settings: Settings | None = None) -> Starlette:
     """Its `state.service` is the `Service`. Await that one's `drain()` while the sockets are still open."""
     service = Service(recognizer, settings or Settings())
     for label in ("openai", "export", *(each.protocol for each in (SOCKETS | vendors.SOCKETS).values())):

@@ -21,7 +21,7 @@ UTILISATION = 0.75
 """With everybody speaking and partials uncorrected. Long unbroken speech costs more than this short clip."""
 
 
-def measure_capacity(recognizer: "Recognizer") -> int:
+def measure_capacity(recognizer: Recognizer) -> int:
     """Recognise a few seconds of speech on every thread, which also warms the model up."""
     from draftline.streaming.engine import Engine
 
@@ -39,7 +39,7 @@ def measure_capacity(recognizer: "Recognizer") -> int:
     return max(1, int(cores * UTILISATION / (cpu_s / audio_s + TRANSPORT_COST)))
 
 
-def _work(recognizer: "Recognizer", engine: "Engine", speech: Samples, rate: int) -> tuple[float, float]:
+def _work(recognizer: Recognizer, engine: Engine, speech: Samples, rate: int) -> tuple[float, float]:
     """The CPU seconds that a batch of live streams takes, and the audio seconds that it holds."""
     sessions = [recognizer.session(rate) for _ in range(BATCH)]
     began, packet = time.thread_time(), round(PACKET_S * rate)

@@ -22,7 +22,7 @@ def with_defaults(asked: Mapping[str, Any]) -> dict[str, Any]:
     return {**asked, "diarize": False} if asked.get("diarize") is None else dict(asked)
 
 
-def check_options(recognizer: "Recognizer", asked: Mapping[str, Any]) -> Options:
+def check_options(recognizer: Recognizer, asked: Mapping[str, Any]) -> Options:
     """A stream's options. The operator's own values are always allowed."""
     reject_unknown(asked, OPTION_NAMES)
     options, own = recognizer.resolve(**with_defaults(asked)), recognizer.resolve()
@@ -40,16 +40,16 @@ def check_options(recognizer: "Recognizer", asked: Mapping[str, Any]) -> Options
     return options
 
 
-def features(recognizer: "Recognizer") -> list[str]:
+def features(recognizer: Recognizer) -> list[str]:
     """The options that not every server lets a client turn on, where this one does."""
     # A model that knows only English accepts `translate`, and does nothing.
     names = ("diarize", "translate", "turns") if recognizer.family.languages[1:] else ("diarize", "turns")
     return [name for name in names if _allows(recognizer, name)]
 
 
-def _allows(recognizer: "Recognizer", name: str) -> bool:
+def _allows(recognizer: Recognizer, name: str) -> bool:
     try:
         check_options(recognizer, {name: True})
-    except (OptionError, ServerError):
+    except OptionError, ServerError:
         return False
     return True

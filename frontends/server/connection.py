@@ -124,7 +124,7 @@ class Connection(ABC):
                     await self._exchange()
                 finally:
                     self._release()
-        except (OSError, WebSocketDisconnect):
+        except OSError, WebSocketDisconnect:
             pass
         except Exception as cause:
             await self.socket.send_denial_response(refusal(self.service.explain(cause)))
@@ -229,7 +229,7 @@ class Connection(ABC):
                 await self.socket.close(code, reason.encode()[:MAX_REASON_BYTES].decode(errors="ignore"))
         except TimeoutError:
             raise ServerError("idle", "the client stopped reading") from None
-        except (OSError, WebSocketDisconnect):
+        except OSError, WebSocketDisconnect:
             pass
 
 

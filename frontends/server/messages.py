@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from starlette.responses import JSONResponse
 
@@ -22,8 +22,6 @@ _STATUS: dict[Code, int] = {
 }
 _KINDS = {int: "a whole number", bool: "true or false", str: "a string", list: "a list", dict: "an object"}
 
-T = TypeVar("T")
-
 
 def parse_object(text: str, max_characters: int) -> dict[str, Any]:
     if len(text) > max_characters:
@@ -32,14 +30,14 @@ def parse_object(text: str, max_characters: int) -> dict[str, Any]:
         message = json.loads(text)
         # JSON's escapes can spell half of a surrogate pair, which is not text.
         json.dumps(message, ensure_ascii=False).encode()
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         message = None
     if not isinstance(message, dict):
         raise ServerError("bad_message", "a text message must be a JSON object")
     return message
 
 
-def field(message: Mapping[str, Any], name: str, default: T) -> T:
+def field[T](message: Mapping[str, Any], name: str, default: T) -> T:
     """A value of the same type as its default, which stands in for null."""
     value = message.get(name)
     if value is None:

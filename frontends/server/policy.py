@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Generic, TypeVar
 
 from draftline.streaming.options import LIVE_STEP_S
 
@@ -74,9 +73,6 @@ class Turn:
         return not self.is_file and self.backlog_s <= LIVE_STEP_S
 
 
-T = TypeVar("T", bound=Turn)
-
-
 class Work(IntEnum):
     """The most urgent first. A step does not wait for those of a less urgent kind."""
 
@@ -86,7 +82,7 @@ class Work(IntEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Step(Generic[T]):
+class Step[T: Turn]:
     turns: list[T]
     work: Work
     max_audio_s: float = LIVE_STEP_S
@@ -99,7 +95,7 @@ class Policy:
     def __init__(self, workers: int) -> None:
         self._workers = workers
 
-    def choose(self, turns: Sequence[T], running: Sequence[Step[T]], now: float) -> Step[T] | None:
+    def choose[T: Turn](self, turns: Sequence[T], running: Sequence[Step[T]], now: float) -> Step[T] | None:
         """The next step, if one should start. It begins the turns that it takes."""
         if live := [turn for turn in turns if turn.is_live(now)]:
             step = self._live_step(live, self._free(running, Work.LIVE), now)
@@ -116,16 +112,16 @@ class Policy:
                     turn.begin(now)
         return step
 
-    def _free(self, running: Sequence[Step[T]], work: Work) -> int:
+    def _free[T: Turn](self, running: Sequence[Step[T]], work: Work) -> int:
         return self._workers - sum(step.work <= work for step in running)
 
-    def _live_step(self, live: list[T], free: int, now: float) -> Step[T] | None:
+    def _live_step[T: Turn](self, live: list[T], free: int, now: float) -> Step[T] | None:
         live.sort(key=lambda turn: turn.due or 0.0)
         under_way = self._workers - free
         overtakes = now - (live[0].due or 0.0) > OVERTAKE_S and under_way < self._workers * STEPS_A_WORKER
         return Step(_share(live, max(1, free)), Work.LIVE) if free > 0 or overtakes else None
 
-    def _spare_step(self, turns: Sequence[T], running: Sequence[Step[T]]) -> Step[T] | None:
+    def _spare_step[T: Turn](self, turns: Sequence[T], running: Sequence[Step[T]]) -> Step[T] | None:
         free = self._free(running, Work.SPARE)
         waiting = sorted((turn for turn in turns if turn.is_waiting), key=lambda turn: turn.served)
         if free <= 0 or not waiting:
@@ -139,14 +135,14 @@ class Policy:
         return None
 
 
-def _partial_step(stale: list[T], free: int, now: float) -> Step[T] | None:
+def _partial_step[T: Turn](stale: list[T], free: int, now: float) -> Step[T] | None:
     """One stream's. In a batch each would take longer, and a stream hears nothing meanwhile."""
     oldest = min(stale, key=lambda turn: turn.stale_since or 0.0)
     on_time = now - (oldest.stale_since or 0.0) <= SHED_LAG_S
     return Step([oldest], Work.PARTIALS, correct_partials=on_time) if free > 0 else None
 
 
-def _share(queue: list[T], free_workers: int) -> list[T]:
+def _share[T: Turn](queue: list[T], free_workers: int) -> list[T]:
     """One worker's batch from the front of the queue."""
     batch: list[T] = []
     audio_s = 0.0

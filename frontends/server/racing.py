@@ -2,12 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-async def race(*runners: Awaitable[T]) -> T:
+async def race[T](*runners: Awaitable[T]) -> T:
     """The result or exception of the first to end, with the others cancelled. A tie goes by their order."""
     tasks = [asyncio.ensure_future(runner) for runner in runners]
     try:

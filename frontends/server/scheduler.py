@@ -24,7 +24,7 @@ RECHECK_S = 0.05
 
 @dataclass(eq=False, slots=True, kw_only=True)
 class Lane(Turn):
-    session: "Session"
+    session: Session
     on_step: Callable[[list[Event], BaseException | None], None]
     position_s: float
     flushes_done: int = 0
@@ -35,7 +35,7 @@ class Lane(Turn):
 
 
 class Scheduler:
-    def __init__(self, engine: "Engine", metrics: Metrics) -> None:
+    def __init__(self, engine: Engine, metrics: Metrics) -> None:
         """Each worker steps its own batch, so that no stream waits at a barrier for the slowest."""
         self.lanes: dict[Lane, None] = {}
         self._engine = engine
@@ -79,7 +79,7 @@ class Scheduler:
         if any(lane.is_waiting for lane in self.lanes):
             self._recheck = loop.call_later(RECHECK_S, self._dispatch)
 
-    def _work(self, step: Step[Lane], deliver: "Deliver") -> None:
+    def _work(self, step: Step[Lane], deliver: Deliver) -> None:
         sessions = [lane.session for lane in step.turns]
         with self._cores.hold(step.work):
             if step.work is Work.PARTIALS:
@@ -87,7 +87,7 @@ class Scheduler:
             else:
                 self._engine.hear(sessions, deliver, step.max_audio_s)
 
-    def _finish(self, step: Step[Lane], owed: "dict[Session, Lane]", outcome: "asyncio.Future[None]") -> None:
+    def _finish(self, step: Step[Lane], owed: dict[Session, Lane], outcome: asyncio.Future[None]) -> None:
         self._running.remove(step)
         for session in list(owed):
             self._deliver(step, owed, session, [], outcome.exception())
@@ -96,8 +96,8 @@ class Scheduler:
     def _deliver(
         self,
         step: Step[Lane],
-        owed: "dict[Session, Lane]",
-        session: "Session",
+        owed: dict[Session, Lane],
+        session: Session,
         events: list[Event],
         failure: BaseException | None = None,
     ) -> None:

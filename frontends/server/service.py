@@ -56,7 +56,7 @@ class Slots:
 class Service:
     """Call `start` on the serving event loop, and `drain` before the sockets are closed."""
 
-    def __init__(self, recognizer: "Recognizer", settings: Settings) -> None:
+    def __init__(self, recognizer: Recognizer, settings: Settings) -> None:
         self.recognizer = recognizer
         self.settings = settings
         self.defaults = recognizer.resolve()

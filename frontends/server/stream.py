@@ -56,7 +56,7 @@ Listener = Callable[[Channel, list[Event], BaseException | None], None]
 
 
 class Stream:
-    def __init__(self, service: "Service", listener: Listener) -> None:
+    def __init__(self, service: Service, listener: Listener) -> None:
         self.channels: Sequence[Channel] = ()
         self.ended = False
         self._service = service
@@ -154,7 +154,7 @@ class Stream:
     def _open_lanes(self) -> list[tuple[Channel, Lane]]:
         return [pair for pair in self._lanes.items() if not (self.ended or pair[1].session.finished)]
 
-    async def _set_up(self, change: Callable[["Session"], None]) -> None:
+    async def _set_up(self, change: Callable[[Session], None]) -> None:
         await asyncio.sleep(self._next_set_up_at - time.monotonic())
         began = time.monotonic()
         try:

@@ -54,17 +54,17 @@ class Segment:
         words = tuple(replace(word, speaker=word.speaker and speaker) for word in self.words)
         return replace(self, words=words, speaker=speaker, channel=None)
 
-    def leads_into(self, after: "Segment") -> bool:
+    def leads_into(self, after: Segment) -> bool:
         """The same voice goes on, soon enough to be in the same sentence."""
         same_voice = (self.label, self.language) == (after.label, after.language)
         return same_voice and after.start - self.end <= LONGEST_HESITATION_S
 
-    def runs_into(self, after: "Segment") -> bool:
+    def runs_into(self, after: Segment) -> bool:
         """Joined, the two could not be told apart: their script has no spaces, and no mark ends this one."""
         seam = self.words[-1].word, after.words[0].word
         return seam[0][-1].isalnum() and join_words(seam) == "".join(seam)
 
-    def before(self, after: "Segment") -> Self:
+    def before(self, after: Segment) -> Self:
         """This segment, without a final full stop that the next one shows to be wrong.
 
         The verifier hears each segment alone. It closes one with a full stop by habit, but begins one in

@@ -22,7 +22,7 @@ Costs = NDArray[np.float64]
 class Place:
     """A text's best paths, by the number of frames that they cover."""
 
-    before: "Place | None"
+    before: Place | None
     label: int | None
     on_label: Costs
     """Paths that end on the text's last label."""
@@ -70,10 +70,9 @@ class Aligner:
         nothing[0] = 0
         self.start = Place(None, None, nothing, self._blank, 0.0)
 
-    def _regrets(self, log_probs: NDArray[np.float32]) -> Costs:
+    def _regrets(self, log_probs: NDArray[np.float32]) -> NDArray[np.floating]:
         shortfall = np.minimum(self._best - log_probs, 100)
-        regrets: Costs = -self._softness * np.log1p(shortfall / self._softness) * self._trust
-        return regrets
+        return -self._softness * np.log1p(shortfall / self._softness) * self._trust
 
     def _accumulate(self, log_probs: NDArray[np.float32]) -> Costs:
         return np.concatenate([[0.0], np.cumsum(self._regrets(log_probs), dtype=np.float64)])

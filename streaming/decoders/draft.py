@@ -68,7 +68,7 @@ class Draft:
             self._states.append(frames.states)
         self._read_from(start)
 
-    def between(self, start: int, end: int | None = None) -> "Draft":
+    def between(self, start: int, end: int | None = None) -> Draft:
         """Those frames alone. Only the whole draft has encoder states."""
         if not start and end is None:
             return self
@@ -76,13 +76,13 @@ class Draft:
         part.append(Frames(torch.from_numpy(log_probs), len(log_probs)))
         return part
 
-    def copy(self) -> "Draft":
+    def copy(self) -> Draft:
         twin = copy.copy(self)
         twin.tokens, twin._states = [*self.tokens], [*self._states]
         twin.entropy, twin._log_probs = self.entropy.copy(), self.log_probs.copy()
         return twin
 
-    def replace(self, start: int, part: "Draft") -> None:
+    def replace(self, start: int, part: Draft) -> None:
         """Put `part` in the place of as many frames."""
         end = min(len(self), start + len(part))
         self._log_probs[start:end], self.entropy[start:end] = (

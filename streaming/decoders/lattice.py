@@ -16,7 +16,7 @@ from draftline.streaming.tuning import AlignmentTuning
 class _Arc(NamedTuple):
     """A subword that ends at some letter."""
 
-    origin: "_Letter"
+    origin: _Letter
     label: int
     paths: Costs
 
@@ -24,12 +24,12 @@ class _Arc(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class _Letter(Place):
     arcs: Sequence[_Arc] = ()
-    begun: Sequence[tuple["_Letter", Subword]] = ()
+    begun: Sequence[tuple[_Letter, Subword]] = ()
     """The longer subwords that this letter may be in the middle of, each with its origin."""
     letters: int = 0
     after_gap: bool = False
     """The next letter starts a word. A gap costs nothing until then, so a text may end with one."""
-    following: dict[int, "_Letter"] = field(default_factory=dict)
+    following: dict[int, _Letter] = field(default_factory=dict)
     """Texts that differ in case or in the verifier's tokens have the same letters, and share the work."""
 
 

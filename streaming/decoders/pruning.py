@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from draftline.streaming.decoders.hotwords.trie import Node
 
@@ -15,15 +15,12 @@ class Scored(Protocol):
     def phrase(self) -> Node: ...
 
 
-Candidate = TypeVar("Candidate", bound=Scored)
-
-
 def earned(hypothesis: Scored) -> float:
     """The score without the bonus lent to a hotword that may not be completed."""
     return hypothesis.score - hypothesis.phrase.lent
 
 
-def prune(
+def prune[Candidate: Scored](
     candidates: Iterable[Candidate],
     width: int,
     margin: float = math.inf,

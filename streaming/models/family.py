@@ -34,7 +34,7 @@ class Subword:
     """Those that are spelled so."""
     completions: list[int] = field(default_factory=list)
     """Those that begin so, and go on."""
-    longer: dict[int, "Subword"] = field(default_factory=dict)
+    longer: dict[int, Subword] = field(default_factory=dict)
 
     def add(self, letters: Sequence[int], label: int) -> None:
         node = self
@@ -191,7 +191,7 @@ class Family:
     """Copies the drafter's state, to go on with other options. Finals can then be drafted in blocks."""
     writer: Writer | None = None
     """The verifier, in a family with no drafter."""
-    undrafted: "Family | None" = None
+    undrafted: Family | None = None
     """The same verifier with no drafter, for the languages that the drafter does not know."""
 
     @property
@@ -208,7 +208,7 @@ class Family:
             return asked or self.languages
         return [self.language] if self.language else asked * (len(asked) == 1)
 
-    def serving(self, options: Options) -> "Family":
+    def serving(self, options: Options) -> Family:
         """Itself, or its verifier alone for a stream that cannot be in the drafter's language."""
         return self.undrafted if self.undrafted and self.language not in self.candidates(options) else self
 

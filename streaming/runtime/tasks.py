@@ -7,31 +7,28 @@ are answered by one call to it.
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from draftline.streaming.runtime.interruption import give_way
 from draftline.streaming.runtime.threads import current_team
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 Batched = Callable[[list[Any]], Sequence[Any]]
-Task = Generator[tuple[Batched, Any], Any, Result]
+type Task[Result] = Generator[tuple[Batched, Any], Any, Result]
 
 
-def ask(function: Callable[[list[Item]], Sequence[Result]], item: Item) -> Task[Result]:
+def ask[Item, Result](function: Callable[[list[Item]], Sequence[Result]], item: Item) -> Task[Result]:
     """`result = yield from ask(model.method, item)` is `model.method([item])[0]`, batched with others."""
     result: Result = yield function, item
     return result
 
 
-def done(result: Result) -> Task[Result]:
+def done[Result](result: Result) -> Task[Result]:
     """A task that needs no model."""
     yield from ()
     return result
 
 
-def together(tasks: Sequence[Task[Result]]) -> Task[list[Result | Exception]]:
+def together[Result](tasks: Sequence[Task[Result]]) -> Task[list[Result | Exception]]:
     """`run_together` within a task."""
     if tasks[1:]:
         return (yield from ask(_run_groups, tasks))
@@ -41,14 +38,14 @@ def together(tasks: Sequence[Task[Result]]) -> Task[list[Result | Exception]]:
         return [error]
 
 
-def both(first: Task[Item], second: Task[Result]) -> Task[tuple[Item, Result]]:
+def both[Item, Result](first: Task[Item], second: Task[Result]) -> Task[tuple[Item, Result]]:
     """The results of two tasks, which run at once if a thread is idle."""
     tasks: list[Task[Any]] = [first, second]
     one, other = yield from together(tasks)
     return returned(one), returned(other)
 
 
-def returned(outcome: Result | Exception) -> Result:
+def returned[Result](outcome: Result | Exception) -> Result:
     """A task's result. Its failure is raised."""
     if isinstance(outcome, Exception):
         raise outcome
@@ -66,7 +63,7 @@ class _Request(NamedTuple):
     item: Any
 
 
-def run_together(tasks: Sequence[Task[Result]]) -> list[Result | Exception]:
+def run_together[Result](tasks: Sequence[Task[Result]]) -> list[Result | Exception]:
     """Run tasks to their ends. A task that fails yields its exception and leaves the others running."""
     outcomes: dict[Task[Result], Result | Exception] = {}
     helpers: list[Future[None]] = []
@@ -104,7 +101,7 @@ def _answer(waiting: list[_Request], outcomes: dict[Task[Any], Any], helpers: li
                 outcomes[task] = error
 
 
-def run_alone(task: Task[Result]) -> Result:
+def run_alone[Result](task: Task[Result]) -> Result:
     """Run one task as a batch of one."""
     return returned(run_together([task])[0])
 

@@ -6,14 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import partial
-from typing import TypeVar
 
 import torch
 
 from draftline.streaming.runtime.interruption import give_way
-
-Part = TypeVar("Part")
-Result = TypeVar("Result")
 
 _SETTING = threading.Lock()
 
@@ -27,7 +23,7 @@ class Team:
         self._lock = threading.Lock()
         self._idle = size
 
-    def run(self, work: Callable[[], Result]) -> Result:
+    def run[Result](self, work: Callable[[], Result]) -> Result:
         """Do `work` on the calling thread. It may `offer` parts of itself to the others."""
         callers_threads = _unsplit()
         self._add_idle(-1)
@@ -37,7 +33,7 @@ class Team:
             if callers_threads > 1:
                 torch.set_num_threads(callers_threads)
 
-    def offer(self, work: Callable[[], Result]) -> Future[Result] | None:
+    def offer[Result](self, work: Callable[[], Result]) -> Future[Result] | None:
         with self._lock:
             if self._idle < 1:
                 return None
@@ -57,7 +53,7 @@ class Team:
         finally:
             self._add_idle(-1)
 
-    def _work(self, work: Callable[[], Result]) -> Result:
+    def _work[Result](self, work: Callable[[], Result]) -> Result:
         token = current_team.set(self)
         try:
             with torch.inference_mode():
@@ -88,7 +84,7 @@ current_team: ContextVar[Team | None] = ContextVar("team", default=None)
 """Like torch's own pool, it is found from the thread, so that no layer has to pass it on."""
 
 
-def spread(function: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
+def spread[Part, Result](function: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
     """`function` of each part. A thread that is or falls idle takes the last half of those that remain."""
     team = current_team.get()
     results: list[Result] = []

@@ -40,7 +40,7 @@ class Voice:
     telephone: bool = False
     """It was first heard over a telephone line."""
 
-    def absorb(self, other: "Voice") -> None:
+    def absorb(self, other: Voice) -> None:
         self.print = _unit(self._sum() + other._sum())
         self.seconds += other.seconds
 

@@ -41,7 +41,7 @@ def _refitted(heard: Heard, voices: Sequence[Voice]) -> list[Voice]:
     """Each voice as the pieces nearest to it sound. One that has none is dropped."""
     for _ in range(_ROUNDS):
         path = speakers_of(heard, voices)
-        voices = [pooled(heard[path == index], voices[index].name) for index in np.unique(path)]
+        voices = [pooled(heard[path == index], voices[index].name) for index in np.unique(path).tolist()]
     return list(voices)
 
 

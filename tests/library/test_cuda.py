@@ -58,7 +58,7 @@ def test_wenet_writes_the_same_text(decoder):
     cpu, gpu = (
         [text(recognise(each, row["samples"], decoder=decoder)) for row in utterances()[:20]] for each in pair
     )
-    assert all(cpu) and sum(map(str.__ne__, cpu, gpu)) <= 1
+    assert all(cpu) and sum(map(str.__ne__, cpu, gpu, strict=True)) <= 1
 
 
 def test_granite_writes_the_same_text(tmp_path):

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from contextlib import AsyncExitStack, suppress
-from typing import ClassVar, Generic, NoReturn, TypeVar
+from typing import ClassVar, NoReturn
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
@@ -13,10 +13,8 @@ from draftline.frontends.server.racing import race
 from draftline.frontends.server.service import Service
 from draftline.frontends.wire.terms import ServerError
 
-Received = TypeVar("Received")
 
-
-class Posted(ABC, Generic[Received]):
+class Posted[Received](ABC):
     """An ASGI application, because the slot and the file must last until a streamed answer has ended."""
 
     protocol: ClassVar[str]

@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Hashable
 from functools import lru_cache, partial
-from typing import TypeVar
 from weakref import WeakKeyDictionary, proxy
 
 from draftline.streaming.models.family import Bridge
 
-Key = TypeVar("Key", bound=Hashable)
-Result = TypeVar("Result")
 
-
-def cached_by_bridge(build: Callable[[Bridge, Key], Result]) -> Callable[[Bridge, Key], Result]:
+def cached_by_bridge[Key: Hashable, Result](
+    build: Callable[[Bridge, Key], Result],
+) -> Callable[[Bridge, Key], Result]:
     """A bridge holds its verifier, so the results go when the bridge does. They must not refer to it."""
     caches: WeakKeyDictionary[Bridge, Callable[[Key], Result]] = WeakKeyDictionary()
 

@@ -15,7 +15,7 @@ from draftline.streaming.options import Options
 class Node:
     """How far a hypothesis is into a phrase."""
 
-    children: dict[int, "Node"] = field(default_factory=dict)
+    children: dict[int, Node] = field(default_factory=dict)
     lent: float = 0.0
     """The bonus that goes back if no phrase is completed from here."""
 

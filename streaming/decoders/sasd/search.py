@@ -1,7 +1,7 @@
 """The walk along the draft, whatever its unit."""
 
 from collections.abc import Sequence
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 from draftline.streaming.decoders.draft import Draft, DraftToken
 from draftline.streaming.decoders.hotwords.prompting import likely_phrases
@@ -17,10 +17,8 @@ from draftline.streaming.models.family import Audio, Family, Samples
 from draftline.streaming.options import Options
 from draftline.streaming.runtime.tasks import Task
 
-Unit = TypeVar("Unit", DraftToken, Span)
 
-
-class Units(Protocol[Unit]):
+class Units[Unit: (DraftToken, Span)](Protocol):
     """What the draft is a sequence of. The result has one choice for each unit."""
 
     def read(self, draft: Draft) -> Sequence[Unit]: ...
@@ -40,7 +38,7 @@ class Units(Protocol[Unit]):
         """The choices as finished text."""
 
 
-class _Walk(Generic[Unit]):
+class _Walk[Unit: (DraftToken, Span)]:
     def __init__(self, family: Family, options: Options, language: Language, units: Units[Unit]) -> None:
         self._language = language
         self._family = family

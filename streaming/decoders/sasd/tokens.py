@@ -34,7 +34,7 @@ class TokenUnits:
 
     def candidates(self, unit: DraftToken, draft: Draft, beam: Beam) -> Task[list[Hypothesis]]:
         frames = draft.log_probs[unit.start : unit.end]
-        ctc = frames[0] if len(frames) == 1 else np.logaddexp.reduce(frames) - math.log(len(frames))
+        ctc = frames[0] if len(frames) == 1 else np.logaddexp.reduce(frames, axis=0) - math.log(len(frames))
         tokens = self._plausible(ctc, beam)
         rows = yield from beam.catch_up()
         # The floor keeps a weight of 0 from making NaN of -inf.

@@ -32,17 +32,17 @@ class Hypothesis:
     rows: Sequence[Row] | Row = ()
     """The next token's distribution, then the one after each token of the guess."""
     candidates: Sequence[int] = ()
-    children: dict[int, "Hypothesis"] = field(default_factory=dict)
+    children: dict[int, Hypothesis] = field(default_factory=dict)
     """Those made so far, by token. Looking ahead and the search itself share them, with their scores."""
 
-    def inherit_cache(self, parent: "Hypothesis", prompt_tokens: int, *, on_guess: bool) -> None:
+    def inherit_cache(self, parent: Hypothesis, prompt_tokens: int, *, on_guess: bool) -> None:
         """Along the guess the parent's pass still serves. Off it, only the slots before this token do."""
         if on_guess:
             self.path, self.guess, self.rows = parent.path, parent.guess[1:], parent.rows[1:]
         else:
             self.path = parent.path[: prompt_tokens + len(parent.tokens)]
 
-    def count(self, parent: "Hypothesis", *, agrees: bool) -> None:
+    def count(self, parent: Hypothesis, *, agrees: bool) -> None:
         """Add the last token to the statistics. An end counts only where it drops a guess."""
         self.verified = parent.verified + (agrees and not self.ended)
         self.regenerated = parent.regenerated + (not agrees and (bool(parent.guess) or not self.ended))

@@ -72,7 +72,8 @@ class FastConformer:
         """
         if x.is_cpu:
             return self._transform(x, lengths, pasts, keep)
-        log_probs, memories = zip(*map(self.in_few_shapes, x.split(lengths), pasts, keep), strict=True)
+        parts = map(self.in_few_shapes, x.split(lengths), pasts, keep, strict=True)
+        log_probs, memories = zip(*parts, strict=True)
         return torch.cat(log_probs).cpu(), memories
 
     def in_few_shapes(self, x: Tensor, past: Memory, keep: bool) -> tuple[Tensor, Memory | None]:
@@ -144,7 +145,7 @@ def _read_block(weights: Weights, name: str) -> ConformerBlock:
     *projections, out = (weights.linear(f"{name}.self_attn.{part}_proj") for part in "qkvo")
     up, down = (pointwise(weights.linear(f"{name}.conv.pointwise_conv{i}")) for i in (1, 2))
     biases = (None, None) if up.bias is None else up.bias.chunk(2)
-    value, gate = map(Linear, up.weight.chunk(2), biases)
+    value, gate = map(Linear, up.weight.chunk(2), biases, strict=True)
     bias, norm = weights.linear(f"{name}.conv.depthwise_conv").bias, weights.batch_norm(f"{name}.conv.norm")
     return ConformerBlock(
         first_half=feed_forward(1),

@@ -26,7 +26,7 @@ class Moments:
     total: Tensor | float = 0.0
     products: Tensor | float = 0.0
 
-    def including(self, windows: Tensor) -> "Moments":
+    def including(self, windows: Tensor) -> Moments:
         windows = windows.double()
         return Moments(
             self.count + len(windows), windows.sum(0) + self.total, windows.T @ windows + self.products

@@ -25,7 +25,7 @@ class AttentionVerifier:
 
     max_tokens = MAX_POSITIONS - 1
 
-    def __init__(self, decoder: Decoder, end_token: int, backward: "AttentionVerifier | None" = None) -> None:
+    def __init__(self, decoder: Decoder, end_token: int, backward: AttentionVerifier | None = None) -> None:
         self._decoder = decoder
         self.end_token = end_token
         self.backward = backward

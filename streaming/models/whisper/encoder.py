@@ -91,7 +91,7 @@ class WhisperEncoder:
                 mixed.append(memory.attend(queries[rows], len(bias), bias=bias))
             return pack(mixed)
 
-        states = self.transform(list(map(self.log_mel, audio, frames)), attend)
+        states = self.transform(list(map(self.log_mel, audio, frames, strict=True)), attend)
         return [
             Encoding(torch.cat([states[rows], self._padding_states[count // _THINNING :]]), bias)
             for rows, count, bias in zip(spans, frames, biases, strict=True)

@@ -187,7 +187,7 @@ class Whisper:
         languages = log_probs[:, first : first + len(self.languages)].log_softmax(-1).numpy()
         # The name of "no speech" differs between models. Its id precedes "no timestamps".
         no_speech = log_probs[:, self._no_timestamps - 1 - self.end_token].exp().tolist()
-        return list(map(Identity, languages, no_speech))
+        return list(map(Identity, languages, no_speech, strict=True))
 
     def attention(self, context: _Context, slots: Sequence[int]) -> NDArray[np.float32]:
         assert context.queries is not None

@@ -131,12 +131,12 @@ class Decoder:
         x = self._embed(*torch.tensor([tokens, positions], device=device))
         if x.is_cpu:
             return self._transform(x, contexts, masks)
-        parts = map(self.in_few_shapes, x.split([*map(len, masks)]), contexts, masks)
+        parts = map(self.in_few_shapes, x.split([*map(len, masks)]), contexts, masks, strict=True)
         rows, queries = zip(*parts, strict=True)
         return torch.cat(rows), torch.cat(queries, 1).unbind()
 
     def in_few_shapes(self, x: Tensor, context: Context, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """One context, with padded rows and the whole capacity of its caches. The mask hides what is spare."""
+        """One context, with padded rows and all the room in its caches. The masks hide what is spare."""
         rows, slots, room = len(x), context.slots, context.text[0].keys.shape[1]
         padded = power_of_two(max(rows, _FEWEST_GRAPH_ROWS))
         wide = mask.new_zeros(padded, room + padded)
@@ -157,8 +157,8 @@ class Decoder:
             cache.keys, cache.values = keys, values
         full.frames, full.audio_bias, full.slots = len(bias), bias, mask.shape[1] - len(x)
         x, queries = self._transform(x, [full], [mask])
-        new = zip(*(cache.read(full.slots, len(x)) for cache in full.text), strict=True)
-        return x, *map(torch.stack, (queries, *new))
+        new_keys, new_values = zip(*(cache.read(full.slots, len(x)) for cache in full.text), strict=True)
+        return x, torch.stack(queries), torch.stack(new_keys), torch.stack(new_values)
 
     def _transform(
         self, x: Tensor, contexts: list[Context], masks: list[Tensor]

@@ -27,7 +27,7 @@ class _Graph:
         self.indices: set[str] = set()
         """The inputs that hold row numbers."""
 
-    def add(self, operator: str, *inputs: Any, outputs: int, **attributes: Any) -> list["_Symbol"]:
+    def add(self, operator: str, *inputs: Any, outputs: int, **attributes: Any) -> list[_Symbol]:
         names = [f"value{len(self.nodes)}.{index}" for index in range(outputs)]
         self.nodes.append(helper.make_node(operator, [self._name(x) for x in inputs], names, **attributes))
         return [_Symbol(self, name) for name in names]
@@ -52,23 +52,23 @@ class _Symbol:
     def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return _RULES[function](*args, **(kwargs or {})) if function in _RULES else NotImplemented
 
-    def apply(self, operator: str, *others: Any, **attributes: Any) -> "_Symbol":
+    def apply(self, operator: str, *others: Any, **attributes: Any) -> _Symbol:
         return self.graph.add(operator, self, *others, outputs=1, **attributes)[0]
 
-    def __add__(self, other: Any) -> "_Symbol":
+    def __add__(self, other: Any) -> _Symbol:
         return self.apply("Add", other)
 
-    def __mul__(self, other: Any) -> "_Symbol":
+    def __mul__(self, other: Any) -> _Symbol:
         return self.apply("Mul", other)
 
-    def __matmul__(self, other: Tensor) -> "_Symbol":
+    def __matmul__(self, other: Tensor) -> _Symbol:
         return self.apply("MatMul", other.contiguous())
 
     __radd__ = __add__
     __rmul__ = __mul__
 
     @cached_property
-    def quantised(self) -> tuple["_Symbol", "_Symbol"]:
+    def quantised(self) -> tuple[_Symbol, _Symbol]:
         """Bytes centred on 128, and the [rows, 1] value of one step."""
         columns = np.array([1])
         lowest = self.apply("ReduceMin", columns)

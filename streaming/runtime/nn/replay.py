@@ -1,4 +1,4 @@
-"""CUDA graphs. A pass over one stream is hundreds of small kernels, which take longer to launch than to run."""
+"""CUDA graphs. A pass is hundreds of small kernels, which take longer to launch than to run."""
 
 import threading
 from collections.abc import Callable

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -19,8 +19,6 @@ from draftline.streaming.runtime.threads import current_team, spread
 # Each thread that shares a product reads all of its weights, which only this many rows repay.
 _SHARED_ROWS = 24
 
-Outputs = TypeVar("Outputs", bound=Tensor | tuple[Tensor, ...])
-
 
 @dataclass(frozen=True, slots=True)
 class Runtime:
@@ -33,7 +31,7 @@ class Runtime:
     """The largest quantised weight, or 0 where nothing is quantised."""
 
     @classmethod
-    def choose(cls, precision: str = "auto", device: str = "cpu") -> "Runtime":
+    def choose(cls, precision: str = "auto", device: str = "cpu") -> Runtime:
         reject_unknown([precision], PRECISIONS, "precision")
         reject_unknown([device.partition(":")[0]], ("cpu", "cuda"), "device")
         if device != "cpu":
@@ -54,7 +52,7 @@ class Runtime:
         bulk_dtype = torch.bfloat16 if has_bfloat16 else torch.float32
         return cls(torch.device("cpu"), torch.float32, bulk_dtype, 63 if saturates else 127)
 
-    def with_full_range(self) -> "Runtime":
+    def with_full_range(self) -> Runtime:
         """For a network whose activations may overflow float16."""
         if self.dtype != torch.float16:
             return self
@@ -62,7 +60,7 @@ class Runtime:
         dtype = torch.float32 if emulated else torch.bfloat16
         return replace(self, dtype=dtype, bulk_dtype=dtype)
 
-    def fuse(
+    def fuse[Outputs: Tensor | tuple[Tensor, ...]](
         self,
         block: Callable[..., Outputs],
         weights_file: Path,
@@ -106,7 +104,7 @@ class Runtime:
 
         return cast(Callable[..., Outputs], tiled if tile_rows else fused)
 
-    def in_tiles(
+    def in_tiles[Outputs: Tensor | tuple[Tensor, ...]](
         self, block: Callable[..., Outputs], rows: int, lengths: Sequence[int], *inputs: Tensor
     ) -> Outputs:
         """A fused block over packed streams of these `lengths`, at most `rows` of one stream at a time.

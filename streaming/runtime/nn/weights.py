@@ -65,7 +65,7 @@ class Weights:
         shift = self[f"{prefix}.bias"] - self[f"{prefix}.running_mean"] * scale
         return lambda x: x * scale + shift
 
-    def remap(self, fresh: "Weights") -> None:
+    def remap(self, fresh: Weights) -> None:
         """Go on with another mapping of the same file, so that the pages read so far leave memory."""
         self._tensors = fresh._tensors
 

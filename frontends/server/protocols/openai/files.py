@@ -69,7 +69,7 @@ class Transcriptions(Posted[FormData]):
             ).strip()
         return response
 
-    async def _events(self, answer: "_Answer", upload: Upload, heard: Heard | None) -> AsyncIterator[str]:
+    async def _events(self, answer: _Answer, upload: Upload, heard: Heard | None) -> AsyncIterator[str]:
         finals: list[Final] = []
         try:
             while heard:

@@ -97,7 +97,7 @@ def _voices(form: FormData) -> list[Voice]:
     names, references = _listed(form, "known_speaker_names"), _listed(form, REFERENCES)
     if not len(names) == len(references) <= MAX_SPEAKERS:
         raise ServerError("bad_option", f"give one of {REFERENCES} for each name, and {MAX_SPEAKERS} at most")
-    return list(map(_voice, map(voice_name, names), references))
+    return list(map(_voice, map(voice_name, names), references, strict=True))
 
 
 def _voice(name: str, url: str) -> Voice:

@@ -37,12 +37,12 @@ class SessionSettings:
     logprobs: bool = False
 
     @classmethod
-    def initial(cls, model: str) -> "SessionSettings":
+    def initial(cls, model: str) -> SessionSettings:
         return cls(
             _format({}), {"model": model}, None if model.startswith(COMMITTED_MODELS) else _detector({})
         )
 
-    def updated(self, session: Object) -> "SessionSettings":
+    def updated(self, session: Object) -> SessionSettings:
         """What `session` leaves out stays as it is."""
         if field(session, "type", "transcription") != "transcription":
             raise ServerError(
