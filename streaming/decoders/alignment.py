@@ -6,7 +6,7 @@ reached cost nothing, so prefixes of different lengths can be compared.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,9 +70,9 @@ class Aligner:
         nothing[0] = 0
         self.start = Place(None, None, nothing, self._blank, 0.0)
 
-    def _regrets(self, log_probs: NDArray[np.float32]) -> NDArray[np.floating]:
+    def _regrets(self, log_probs: NDArray[np.float32]) -> Costs:
         shortfall = np.minimum(self._best - log_probs, 100)
-        return -self._softness * np.log1p(shortfall / self._softness) * self._trust
+        return cast(Costs, -self._softness * np.log1p(shortfall / self._softness) * self._trust)
 
     def _accumulate(self, log_probs: NDArray[np.float32]) -> Costs:
         return np.concatenate([[0.0], np.cumsum(self._regrets(log_probs), dtype=np.float64)])

@@ -34,7 +34,8 @@ class TokenUnits:
 
     def candidates(self, unit: DraftToken, draft: Draft, beam: Beam) -> Task[list[Hypothesis]]:
         frames = draft.log_probs[unit.start : unit.end]
-        ctc = frames[0] if len(frames) == 1 else np.logaddexp.reduce(frames, axis=0) - math.log(len(frames))
+        total = frames[0] if len(frames) == 1 else np.logaddexp.reduce(frames)
+        ctc = np.asarray(total) - math.log(len(frames))
         tokens = self._plausible(ctc, beam)
         rows = yield from beam.catch_up()
         # The floor keeps a weight of 0 from making NaN of -inf.
