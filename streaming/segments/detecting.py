@@ -131,6 +131,10 @@ class DetectingSegment(Segment):
         else:
             heard = yield from listening
         context, (evidence, *by_phrase) = heard
+        for index, phrase in enumerate(by_phrase):
+            # In one encoding, a phrase takes on some of its neighbours' language.
+            if self._chooser.needs_own_hearing(phrase):
+                by_phrase[index] = yield from self._listen_alone(samples, *parts[index])
         if change := self._chooser.first_change(by_phrase):
             return parts[change][0]
         confidence = None
@@ -145,9 +149,8 @@ class DetectingSegment(Segment):
     def written_gap(self, samples: Samples, earliest: int) -> Task[int | None]:
         # The stand-in may be a partial's, so it has no say.
         start = max(0, min(earliest, len(samples) - round(_LOOKS_S[-1] * self._rate)))
-        _, (evidence,) = yield from self._listen(samples[start:], [(0, len(samples) - start)])
-        unbroken = evidence._replace(voiced_s=self._voiced_s(start, len(samples)))
-        code = self._chooser.choose(unbroken, self._before)
+        evidence = yield from self._listen_alone(samples, start, len(samples))
+        code = self._chooser.choose(evidence, self._before)
         if self._is_drafted(code):
             return None
         return (yield from self._undrafted(code).written_gap(samples, earliest))
@@ -162,6 +165,10 @@ class DetectingSegment(Segment):
             Evidence(each.log_probs[self._columns], each.no_speech, self._voiced_s(*stretch))
             for each, stretch in zip(identities, stretches, strict=True)
         ]
+
+    def _listen_alone(self, samples: Samples, start: int, end: int) -> Task[Evidence]:
+        _, (evidence,) = yield from self._listen(samples[start:end], [(0, end - start)])
+        return evidence._replace(voiced_s=self._voiced_s(start, end))
 
     def _voiced_s(self, start: int, end: int) -> float:
         return sum(max(0, min(end, b) - max(start, a)) for a, b in self.activity.voiced) / self._rate

@@ -50,6 +50,11 @@ class Chooser:
         kept = [i for i in np.argsort(-percents, kind="stable")[:MAX_RECENT].tolist() if percents[i]]
         return () if kept == [self._home] else tuple((self._candidates[i], int(percents[i])) for i in kept)
 
+    def needs_own_hearing(self, phrase: Evidence) -> bool:
+        """Two languages fit it too nearly alike to show a change, and it is long enough to judge alone."""
+        second, first = np.sort(phrase.log_probs)[-2:]
+        return bool(first - second < self._tuning.change_nats) and self._weight(phrase) == 1
+
     def first_change(self, phrases: Sequence[Evidence]) -> int | None:
         """The first phrase that is clearly not in the language of those before it, nor they in its."""
         log_probs = [self._weight(phrase) * phrase.log_probs for phrase in phrases]

@@ -109,7 +109,7 @@ def test_the_example_that_keeps_mandarin_in_one_script_is_not_written_on_noise(f
 @pytest.fixture(scope="module")
 def mixed():
     """English, two German sentences and Spanish, with pauses too short to end a segment."""
-    return joined(trimmed(sentence(0)), clip("de", 0)[1], clip("de", 2)[1], clip("es", 2)[1], gap_s=0.3)
+    return joined(trimmed(sentence(0)), clip("de", 2)[1], clip("de", 0)[1], clip("es", 2)[1], gap_s=0.3)
 
 
 def test_each_sentence_is_in_its_own_language_however_the_stream_is_fed_or_resumed(recognizer, mixed):
