@@ -70,7 +70,7 @@ def _normalizer(english: bool) -> Callable[[str], str]:
         return _without_case_or_punctuation
     from whisper_normalizer.english import EnglishTextNormalizer
 
-    normalize = EnglishTextNormalizer()
+    normalize = EnglishTextNormalizer(compat="whisper")
     # Whisper's rules for contractions know only the straight apostrophe.
     return lambda text: str(normalize(in_words(text).replace("’", "'")))
 

@@ -63,7 +63,7 @@ def test_codes_are_compared_whole_whatever_their_marks():
 
 def test_ordinary_text_is_normalised_as_whisper_does():
     text = "On March 3, 2024, a hundred of Mr. Li's 1,200 men (or so) took 20-30 minutes, 0.05 or 3/4 of it."
-    assert units(text) == EnglishTextNormalizer()(text).split()
+    assert units(text) == EnglishTextNormalizer(compat="whisper")(text).split()
 
 
 def test_thai_is_scored_by_character_without_its_word_breaks():
