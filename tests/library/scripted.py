@@ -18,7 +18,7 @@ from draftline.streaming.runtime.tasks import run_alone
 from draftline.streaming.segments.wording import with_numbers
 
 DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
-WORDS = [*DIGITS, "call", "me", "on", "at", "the", "cat", "cap", "sat", "down", "um", "look", "ed"]
+WORDS = [*DIGITS, "call", "me", "on", "at", "the", "cat", "cap", "sat", "down", "um", "look", "ed", "twenty"]
 PIECES = ["<pad>", "▁", *string.ascii_lowercase, *(f"▁{word}" for word in WORDS), "ed"]
 TOKENS = ["<end>", *(f" {w}" for word in WORDS for w in (word, word.title())), *string.printable[:95]]
 TOKENS += [f"{space}{number}" for number in ("11", "111", "55", "00") for space in ("", " ")]

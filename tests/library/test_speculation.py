@@ -8,12 +8,15 @@ import numpy as np
 import pytest
 import torch
 
+from draftline import Options
 from draftline.streaming.decoders.draft import Draft
 from draftline.streaming.decoders.lattice import LatticeAligner
+from draftline.streaming.decoders.ssd.holding import Holding
+from draftline.streaming.languages import ENGLISH
 from draftline.streaming.models.bridges.subwords import SubwordBridge
 from draftline.streaming.models.family import Frames, sounds
 from draftline.streaming.tuning import AlignmentTuning
-from tests.library.scripted import DIGITS, TOKENS, WORDS, draft_of, insisting, read
+from tests.library.scripted import BRIDGE, DIGITS, TOKENS, WORDS, draft_of, insisting, read
 
 seeds = pytest.mark.parametrize("seed", range(20))
 
@@ -113,7 +116,10 @@ def test_whatever_the_verifier_proposes_a_confident_run_of_digits_comes_out_whol
         insisting(f" Call {number[::-1]} {number}.", odds=60),
     ][seed % 5]
     _, text = read(draft_of("call", *(DIGITS[digit] for digit in digits)), hostile)
-    assert re.search(rf"(?<![\d-]){'[ ,.()-]*'.join(number)}(?![ ,-]*\d)", text), text
+    if re.search(r"[.?!] \w", text):
+        # A sentence may end between two digits, and the few beyond it may then stay words.
+        text = re.sub("|".join(DIGITS), lambda word: str(DIGITS.index(word[0])), text.lower())
+    assert re.search(rf"(?<![\d-]){'[ ,.?!()-]*'.join(number)}(?![ ,-]*\d)", text), text
 
 
 def test_a_numeral_cannot_loop_past_the_sounds_that_were_drafted():
@@ -124,3 +130,13 @@ def test_a_numeral_cannot_loop_past_the_sounds_that_were_drafted():
 
     reading, _ = read(draft_of("one", "one", "one"), looping, hold_confidence=1)
     assert 1 <= len(reading.suggested) <= 3
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"), [(["20,", "4."], "Twenty, four."), (["65,", "60,", "65."], "Twenty four.")]
+)
+def test_only_a_verifier_that_heard_the_same_words_may_part_a_number(written, expected):
+    holding = Holding(draft_of("twenty", "four"), BRIDGE, Options(hold_confidence=0.9), ENGLISH)
+    first, second = holding.drafted
+    words = [first._replace(text=text) for text in written[:-1]] + [second._replace(text=written[-1])]
+    assert " ".join(word.text for word in holding.mend(words)) == expected

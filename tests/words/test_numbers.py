@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from draftline.streaming.decoders.numbers import is_number_word, spoken, write_numbers
+from draftline.streaming.decoders.numbers import is_number_word, number_word_like, spoken, write_numbers
 from draftline.streaming.decoders.search import Span
 from draftline.streaming.models.bridges.number_words import COUNTING, DIGITS
 
@@ -246,3 +246,11 @@ def test_number_words():
         map(is_number_word, ["Oh,", "double", "point", "dollars.", "percent", "twenty-first", " nine"])
     )
     assert not any(map(is_number_word, ["", "and", "tone", "one-way", "7"]))
+
+
+@pytest.mark.parametrize(
+    ("drafted", "word"),
+    [("thousandou", "thousand"), ("twelv", "twelve"), ("eighte", "eighte"), ("kyiv", "kyiv")],
+)
+def test_a_garbled_word_becomes_a_number_only_if_one_is_near(drafted, word):
+    assert number_word_like(drafted) == word

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from draftline.streaming.decoders.draft import Draft
 from draftline.streaming.decoders.hotwords.entries import hotword_words
-from draftline.streaming.decoders.numbers import is_number_word
+from draftline.streaming.decoders.numbers import is_number_word, number_word_like, unfinished_numbers
 from draftline.streaming.decoders.search import Span, draft_spans
-from draftline.streaming.decoders.ssd.numerals import as_heard
+from draftline.streaming.decoders.ssd.numerals import as_heard, says_the_draft
 from draftline.streaming.decoders.ssd.stretches import Stretch, closing_marks, letters, stretches
 from draftline.streaming.languages import Language
 from draftline.streaming.models.family import Bridge
@@ -63,11 +63,16 @@ class Holding:
             doubts = sum(word not in self._held for word in stretch.drafted)
             spoken = doubts and as_heard(stretch, self._draft, self._bridge, self._options, doubts)
             if not spoken:
-                self._restore(words, stretch)
+                self._restore(words, stretch._replace(drafted=[*map(self._as_number, stretch.drafted)]))
                 continue
             for part in stretches(spoken, stretch.drafted):
                 self._settle(words, part)
         return words
+
+    def _as_number(self, word: Span) -> Span:
+        """Where the verifier heard a numeral, a doubtful word that it does not know may be a number word."""
+        is_known = word in self._held or len(self._bridge.phrase_tokens(word.text)) == 1
+        return word if is_known else word._replace(text=number_word_like(word.text))
 
     def _settle(self, words: list[Span], stretch: Stretch) -> None:
         hotword = any(letters(word.text) in self._hotwords for word in stretch.written)
@@ -119,9 +124,11 @@ class Holding:
                 marks[-1 if word is stretch.written[-1] else distances.index(min(distances))] = (
                     mark if mark == "..." else mark[0].translate(_SOFTER)
                 )
+        # A mark inside a number makes two of it, which only a verifier that heard the same words may do.
+        unfinished = set() if says_the_draft(stretch) else unfinished_numbers(drafted)
         for word, mark in zip(drafted, marks, strict=True):
             opens = not words or self._language.ends_sentence(words[-1].text)
             text = word.text.removesuffix(closing_marks(word.text))
             if opens or text.partition("'")[0] == "i":
                 text = text[:1].upper() + text[1:]
-            words.append(word._replace(text=text + mark))
+            words.append(word._replace(text=text if word in unfinished else text + mark))

@@ -5,7 +5,7 @@ from draftline.streaming.decoders.draft import Draft
 from draftline.streaming.decoders.lattice import new_aligner
 from draftline.streaming.decoders.numbers import spoken
 from draftline.streaming.decoders.search import Span, spans
-from draftline.streaming.decoders.ssd.stretches import NUMERAL, Stretch, closing_marks
+from draftline.streaming.decoders.ssd.stretches import NUMERAL, Stretch, closing_marks, letters
 from draftline.streaming.models.family import WILDCARD, Bridge
 from draftline.streaming.options import Options
 
@@ -34,3 +34,12 @@ def as_heard(stretch: Stretch, draft: Draft, bridge: Bridge, options: Options, d
     tokens, place = beam[0]
     words = spans(bridge.token_pieces(tokens), aligner.time(tokens, place))
     return [word._replace(start=first + word.start, end=first + word.end) for word in words]
+
+
+def says_the_draft(stretch: Stretch) -> bool:
+    """The drafted words are one of the ways to say the written ones."""
+    drafted, ends = "".join(letters(word.text) for word in stretch.drafted), {0}
+    for word in stretch.written:
+        ways = set(map(letters, spoken(word.text) if NUMERAL.search(word.text) else [word.text]))
+        ends = {end + len(way) for end in ends for way in ways if drafted.startswith(way, end)}
+    return len(drafted) in ends
