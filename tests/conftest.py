@@ -1,9 +1,13 @@
 import pytest
+import torch
 
 from draftline import Recognizer
 from tests.support import WAV2VEC2
 
 LARGE_MODELS = {"recognizer", "letter_pair", "reference"}
+
+# Tests run on every core at once, where torch's threads would spin while they wait for each other.
+torch.set_num_threads(1)
 
 
 def pytest_addoption(parser):

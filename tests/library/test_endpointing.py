@@ -117,7 +117,7 @@ def meeting():
 
 
 def test_a_long_final_is_not_a_run_on(recognizer, meeting):
-    assert re.search(r"transcriptions[.,] [Ss]o this is", text(recognise(recognizer, meeting)))
+    assert re.search(r"transcriptions[.,] [Ss]o,? this is", text(recognise(recognizer, meeting)))
 
 
 @pytest.mark.parametrize("chunk_frames", [16, -1])

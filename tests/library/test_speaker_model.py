@@ -34,10 +34,11 @@ def test_both_precisions_match_the_published_network(stretches):
     # Senko's copy ends in a ReLU, which 3D-Speaker's does not have.
     del oracle.xvector.dense.nonlinear.relu
     exact = SpeakerModel(speaker_weights(), FLOAT32).load()
+    least = 0.98 if Runtime.choose().int8_limit == 127 else 0.97  # Weights of 7 bits are coarser.
     for stretch, tuned in zip(stretches, speaker_model().load().embed([stretches])[0], strict=True):
         expected = oracle(exact.features(stretch)[None])[0]
         torch.testing.assert_close(exact.forward(exact.features(stretch)), expected, atol=1e-3, rtol=1e-3)
-        assert tuned @ (expected / expected.norm()).numpy() > 0.98
+        assert tuned @ (expected / expected.norm()).numpy() > least
 
 
 def test_a_print_depends_on_neither_its_batch_nor_the_level(stretches):

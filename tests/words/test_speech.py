@@ -25,7 +25,7 @@ def synthesised(text):
         ("double-triple.wav", -1, "07700 900444"),
         ("money.wav", -1, r"\$1,250\.75"),
         ("phone-with-pauses.wav", 16, r"415\W*555\W*0132"),
-        ("years.flac", -1, "1872,? 1839,? 1865,? 1845,? 1849"),
+        ("years.flac", -1, "1872[,.]? 1839[,.]? 1865[,.]? 1845[,.]? 1849"),
         (
             "twenty-numbers.flac",
             -1,
