@@ -52,8 +52,8 @@ def onnx_asr(folder, threads):
         "silero", distribution("silero-vad").locate_file("silero_vad/data"), **settings
     )
     # Its defaults pad batches and cut at every breath. These give it segments more like ours.
-    segmenting = {"batch_size": 1, "min_silence_duration_ms": 1000, "speech_pad_ms": 200}
-    recognize = model.with_vad(detector, **segmenting).with_timestamps().recognize
+    segmenting = {"min_silence_duration_ms": 1000, "speech_pad_ms": 200}
+    recognize = partial(model.with_vad(detector, **segmenting).with_timestamps().recognize, batch_size=1)
     yield "onnx-asr, Parakeet int8", lambda audio: " ".join(segment.text for segment in recognize(audio))
 
 

@@ -11,7 +11,6 @@ import queue
 import sys
 import threading
 from contextlib import suppress
-from importlib.metadata import distribution
 from importlib.util import find_spec
 from types import ModuleType
 from unittest import mock
@@ -52,10 +51,11 @@ class Peer:
         if not self._tuned:
             return self._module.OnlineASRProcessor(self._asr)
         import torch
+        from silero_vad import load_silero_vad
 
         torch.set_num_threads(1)
-        # The same detector that it would download.
-        detector = torch.jit.load(distribution("silero-vad").locate_file("silero_vad/data/silero_vad.jit"))
+        # The detector that it would download, as ONNX: torch no longer loads TorchScript.
+        detector = load_silero_vad(onnx=True)
         with self._opening, mock.patch("torch.hub.load", return_value=(detector, None)):
             return self._module.VACOnlineASRProcessor(STEP_S, self._asr, logfile=io.StringIO())
 
