@@ -87,22 +87,6 @@ def test_the_convolution_remembers_settled_frames(tmp_path, monkeypatch):
     torch.testing.assert_close(live(drafter, samples, step=3), whole(drafter, samples), atol=1e-4, rtol=0)
 
 
-@pytest.mark.parametrize("left", [7, 32, -1])
-def test_the_padding_that_a_gpu_needs_changes_no_frame(tmp_path, monkeypatch, left):
-    save_parakeet(tmp_path)
-    drafter = Parakeet(str(tmp_path), Runtime.choose("float32"))
-    samples = np.resize(read_audio(SAMPLE), 30 * RATE)
-    options = Options(chunk_frames=45, lookahead_frames=16, left_frames=left)
-    expected = live(drafter, samples, options)
-
-    def padded(encoder, x, _, pasts, keep):
-        log_probs, memory = encoder.in_few_shapes(x, *pasts, *keep)
-        return log_probs, [memory]
-
-    monkeypatch.setattr(FastConformer, "__call__", padded)
-    torch.testing.assert_close(live(drafter, samples, options), expected, atol=1e-4, rtol=0)
-
-
 def test_a_seam_falls_between_two_blanks():
     blank = torch.tensor([1, 1, 1, 0.01, 1, 1, 0.01, 0.6, 1, 1]).log()
     assert [seam(blank, latest, 4) for latest in (9, 8, 7, 4)] == [9, 5, 5, 2]

@@ -7,7 +7,6 @@ import torch
 from draftline.streaming.models.family import Audio, Chunk
 from draftline.streaming.options import Options
 from draftline.streaming.runtime.nn.branches import Branch, Extension
-from draftline.streaming.runtime.nn.decoder import Decoder
 from draftline.streaming.runtime.tasks import run_alone, run_together
 from tests.support import shared
 from tests.wenet.helpers import MODELS, encode, family, joined, utterances
@@ -77,27 +76,3 @@ def test_a_last_chunk_of_any_length_is_encoded(samples, frames):
     drafter = family().drafter
     (result,) = drafter.encode([Chunk(drafter.start(Options()), np.zeros(samples, np.float32), last=True)])
     assert result.settled == len(result.log_probs) == len(result.states) == frames
-
-
-def test_the_padding_that_a_gpu_needs_changes_no_score(monkeypatch):
-    loaded = family()
-    states, _ = joined(run_alone(encode(loaded.drafter, utterances()[0]["samples"], Options())))
-
-    def scores():
-        (context,) = loaded.verifier.listen([Audio(None, states)])
-        path, rows = (), []
-        for count in (1, 40, 3, 33):
-            branches = [Branch(path[:2], [5, 6], 1), Branch(path, range(7, 7 + count), count)]
-            ((_, scored),) = loaded.verifier.extend([Extension(context, branches)])
-            path, rows = scored.path, [*rows, *scored.log_probs]
-        return rows
-
-    expected, plain = scores(), Decoder._transform
-
-    def padded(decoder, x, contexts, masks):
-        with monkeypatch.context() as within:
-            within.setattr(Decoder, "_transform", plain)
-            return decoder.in_few_shapes(x, *contexts, *masks)
-
-    monkeypatch.setattr(Decoder, "_transform", padded)
-    assert_close(scores(), expected)

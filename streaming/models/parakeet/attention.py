@@ -7,8 +7,7 @@ from torch import Tensor
 from draftline.streaming.runtime.nn.rows import pack
 from draftline.streaming.runtime.threads import spread
 
-MAX_FRAMES = 448
-"""The longest segment, with room for a GPU's padding."""
+MAX_FRAMES = 384
 # oneDNN compiles and keeps a kernel for each new bfloat16 shape, so the products use few shapes.
 _KEY_STEP, _QUERY_STEP, _QUERY_TILE = 32, 16, 64
 
@@ -25,20 +24,16 @@ class RelativeAttention:
         self._biases = torch.stack([content_bias, distance_bias])[:, :, None]
         self._by_distance = by_distance
 
-    def __call__(self, queries: Tensor, memory: Tensor, padding: Tensor | None) -> Tensor:
-        """From [rows, width] queries to [frames, 2 x width] keys and values, whose last rows are theirs.
-
-        `padding` marks the frames that are not there.
-        """
+    def __call__(self, queries: Tensor, memory: Tensor) -> Tensor:
+        """From [rows, width] queries to [frames, 2 x width] keys and values, whose last rows are theirs."""
         frames, past, dtype = len(memory), len(memory) - len(queries), self._by_distance.dtype
         padded = frames + -frames % _KEY_STEP
         by_head = memory.new_zeros(2, self._heads, padded, self._size, dtype=dtype)
         by_head[:, :, :frames] = memory.view(frames, 2, self._heads, -1).permute(1, 2, 0, 3)
         keys, values = by_head
-        step = _QUERY_TILE if queries.is_cpu else len(queries)
 
         def attend(first: int) -> Tensor:
-            tile = queries[first : first + step]
+            tile = queries[first : first + _QUERY_TILE]
             tile = F.pad(tile, (0, 0, 0, -len(tile) % _QUERY_STEP))
             rows = len(tile)
             biased = (self._biases + tile.view(rows, self._heads, -1).transpose(0, 1)) * self._size**-0.5
@@ -49,9 +44,7 @@ class RelativeAttention:
             shifted = scores.as_strided((self._heads, rows, padded), (rows * reach, reach - 1, 1), rows - 1)
             logits = (for_content @ keys.mT).add_(shifted)
             logits[:, :, frames:] = -torch.inf
-            if padding is not None:
-                logits[:, :, :frames].masked_fill_(padding, -torch.inf)
             return torch.bmm(logits.softmax(-1), values).transpose(0, 1)
 
-        mixed = pack(spread(attend, range(0, len(queries), step)))[: len(queries)]
+        mixed = pack(spread(attend, range(0, len(queries), _QUERY_TILE)))[: len(queries)]
         return mixed.to(queries.dtype, memory_format=torch.contiguous_format).flatten(1)

@@ -35,7 +35,7 @@ class _Progress:
     samples: Samples
     """All of the segment, whose statistics normalise the features."""
     settled: int
-    past: Memory
+    past: list[Memory]
 
 
 @dataclass(slots=True)
@@ -105,11 +105,13 @@ class Parakeet:
         features = self._log_mel(torch.from_numpy(progress.samples).to(self._runtime.device))
         return self._subsampling(features, progress.settled)
 
-    def _settle(self, progress: _Progress, memory: Memory, frames: int, left: int) -> _Progress:
-        end = progress.past.attention.shape[1] + frames
+    def _settle(self, progress: _Progress, memories: list[Memory], frames: int, left: int) -> _Progress:
+        end = len(progress.past[0].attention) + frames
         start = 0 if left < 0 else max(0, end - left)
-        recent = memory.convolution[:, frames : frames + self._encoder.reach]
-        past = Memory(memory.attention[:, start:end].clone(), recent.clone())
+        past = [
+            Memory(attention[start:end].clone(), convolution[frames:][: self._encoder.reach].clone())
+            for attention, convolution in memories
+        ]
         return _Progress(progress.samples, progress.settled + frames, past)
 
 

@@ -13,23 +13,21 @@ from draftline.streaming.models.parakeet.attention import RelativeAttention, dis
 from draftline.streaming.runtime import cache
 from draftline.streaming.runtime.nn.conformer import ConformerBlock, pointwise, sinusoids
 from draftline.streaming.runtime.nn.decoder import FeedForward
-from draftline.streaming.runtime.nn.replay import replayed
 from draftline.streaming.runtime.nn.rows import pack, row_slices
 from draftline.streaming.runtime.nn.weights import Linear, Weights
 
 TILE_ROWS = 256
 # Converting reads every weight. This bounds how many are in memory at once.
 _LAYERS_MAPPED = 6
-_GRAPH_STEP = 32
 
 
 class Memory(NamedTuple):
-    """What the layers have of a stream's earlier frames."""
+    """What one layer has of a stream's earlier frames."""
 
     attention: Tensor
-    """[layers, frames, 2 x width] keys and values."""
+    """[frames, 2 x width] keys and values."""
     convolution: Tensor
-    """[layers, frames, width]: the depthwise convolutions' inputs."""
+    """The depthwise convolution's inputs."""
 
 
 class _Layer:
@@ -56,52 +54,22 @@ class FastConformer:
         self.labels, self._width = head.weight.shape
         self._head = weights.runtime.fuse(lambda x: torch.log_softmax(head(x), -1), weights.file, "head")
         self.reach = len(self._layers[0].taps) // 2
-        self._graphs = replayed(self._transform_padded, self._runtime.device)
 
-    def start(self) -> Memory:
-        like, layers = self._layers[0].taps, len(self._layers)
-        nothing = like.new_empty(layers, 0, 2 * self._width, dtype=self._runtime.bulk_dtype)
-        return Memory(nothing, like.new_zeros(layers, self.reach, self._width))
+    def start(self) -> list[Memory]:
+        like = self._layers[0].taps
+        nothing = like.new_empty(0, 2 * self._width, dtype=self._runtime.bulk_dtype)
+        return [Memory(nothing, like.new_zeros(self.reach, self._width))] * len(self._layers)
 
     def __call__(
-        self, x: Tensor, lengths: list[int], pasts: Sequence[Memory], keep: Sequence[bool]
-    ) -> tuple[Tensor, Sequence[Memory | None]]:
+        self, x: Tensor, lengths: list[int], pasts: Sequence[Sequence[Memory]], keep: Sequence[bool]
+    ) -> tuple[Tensor, list[list[Memory]]]:
         """Log-probabilities for each stream's next `lengths` rows of `x`.
 
         The streams that `keep` names also get their pasts back, with those rows added.
         """
-        if x.is_cpu:
-            return self._transform(x, lengths, pasts, keep)
-        parts = map(self.in_few_shapes, x.split(lengths), pasts, keep, strict=True)
-        log_probs, memories = zip(*parts, strict=True)
-        return torch.cat(log_probs).cpu(), memories
-
-    def in_few_shapes(self, x: Tensor, past: Memory, keep: bool) -> tuple[Tensor, Memory | None]:
-        """One stream, padded before its past and after its rows."""
-        remembered = past.attention.shape[1]
-        before, after = -remembered % _GRAPH_STEP, -len(x) % _GRAPH_STEP
-        padding = F.pad(x.new_zeros(remembered + len(x), dtype=torch.bool), (before, after), value=True)
-        log_probs, attention, convolution = self._graphs(
-            F.pad(x, (0, 0, 0, after)), padding, F.pad(past.attention, (0, 0, before, 0)), past.convolution
-        )
-        return log_probs[: len(x)], Memory(attention[:, before:], convolution) if keep else None
-
-    def _transform_padded(self, x: Tensor, padding: Tensor, *past: Tensor) -> tuple[Tensor, ...]:
-        log_probs, (memory,) = self._transform(x, [len(x)], [Memory(*past)], [True], padding)
-        assert memory
-        return log_probs, *memory
-
-    def _transform(
-        self,
-        x: Tensor,
-        lengths: list[int],
-        pasts: Sequence[Memory],
-        keep: Sequence[bool],
-        padding: Tensor | None = None,
-    ) -> tuple[Tensor, list[Memory | None]]:
         spans = row_slices(lengths)
         ahead = x.new_zeros(self.reach, self._width)
-        memories: list[list[tuple[Tensor, Tensor]]] = [[] for _ in spans]
+        memories: list[list[Memory]] = [[] for _ in spans]
         for index, layer in enumerate(self._layers):
             x, projected = layer.enter(x)
             queries, new = (
@@ -109,23 +77,18 @@ class FastConformer:
                 projected[:, self._width :].to(self._runtime.bulk_dtype),
             )
             seen = [
-                torch.cat([past.attention[index], new[rows]]) for past, rows in zip(pasts, spans, strict=True)
+                torch.cat([past[index].attention, new[rows]]) for past, rows in zip(pasts, spans, strict=True)
             ]
-            mixed = [
-                layer.attend(queries[rows], memory, padding) for rows, memory in zip(spans, seen, strict=True)
-            ]
+            mixed = [layer.attend(queries[rows], memory) for rows, memory in zip(spans, seen, strict=True)]
             x, gated = layer.gate(x, pack(mixed))
-            if padding is not None:
-                gated.masked_fill_(padding[-len(x) :, None], 0)
             convolved = []
             for past, rows, memory, kept, wanted in zip(pasts, spans, seen, memories, keep, strict=True):
-                inputs = torch.cat([past.convolution[index], gated[rows], ahead])
+                inputs = torch.cat([past[index].convolution, gated[rows], ahead])
                 convolved.append(_depthwise(inputs, layer.taps))
                 if wanted:
-                    kept.append((memory, inputs))
+                    kept.append(Memory(memory, inputs))
             x = layer.leave(x, pack(convolved))
-        stacked = [Memory(*map(torch.stack, zip(*kept, strict=True))) if kept else None for kept in memories]
-        return self._head(x).float(), stacked
+        return self._head(x).float().cpu(), memories
 
 
 def _depthwise(x: Tensor, taps: Tensor) -> Tensor:

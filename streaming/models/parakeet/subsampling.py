@@ -11,8 +11,8 @@ from draftline.streaming.runtime.nn.weights import Linear, Weights
 from draftline.streaming.runtime.threads import spread
 
 STRIDE = 8
-# One tile length means one compiled kernel. A CPU's keeps the activations in its cache.
-_TILE_FRAMES = {"cpu": 8, "cuda": 96}
+# One tile length means one compiled kernel, and this one's activations stay in the CPU's cache.
+_TILE_FRAMES = 8
 
 
 class Subsampling:
@@ -34,11 +34,10 @@ class Subsampling:
     def __call__(self, features: Tensor, first: int) -> Tensor:
         """[frames, channels x bins] from frame `first` to the end of [features, bins]."""
         frames = math.ceil(len(features) / STRIDE)
-        tile = _TILE_FRAMES[features.device.type]
-        padded = F.pad(features.to(self._dtype), (0, 0, STRIDE - 1, STRIDE * tile))
+        padded = F.pad(features.to(self._dtype), (0, 0, STRIDE - 1, STRIDE * _TILE_FRAMES))
 
         def convolve(frame: int) -> Tensor:
-            x = padded[None, None, frame * STRIDE : (frame + tile + 1) * STRIDE - 1]
+            x = padded[None, None, frame * STRIDE : (frame + _TILE_FRAMES + 1) * STRIDE - 1]
             start, length = frame * STRIDE - (STRIDE - 1), len(features)
             for strided, pointwise in self._stages:
                 x = F.conv2d(x, strided.weight, strided.bias, 2, (0, 1), groups=x.shape[1])
@@ -49,4 +48,4 @@ class Subsampling:
                 x[:, :, length - start :] = 0
             return x[0].transpose(0, 1).flatten(1)
 
-        return pack(spread(convolve, range(first, frames, tile)))[: frames - first]
+        return pack(spread(convolve, range(first, frames, _TILE_FRAMES)))[: frames - first]

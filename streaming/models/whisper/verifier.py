@@ -146,7 +146,8 @@ class Whisper:
         return context.prompt
 
     def extend(self, extensions: list[Extension]) -> list[list[Scores]]:
-        x, queries = self.decoder.transform(extensions)
+        queries: list[Tensor] = []
+        x = self.decoder.transform(extensions, queries)
         spans = row_slices([sum(len(branch.tokens) for branch in each.branches) for each in extensions])
         for extension, rows in zip(extensions, spans, strict=True):
             context = extension.context
@@ -168,8 +169,7 @@ class Whisper:
     def identify(self, stretches: list[Stretches]) -> list[list[Identity]]:
         start = [Branch((), [self._start_token], 0)]
         views = [self._hearing_only(each.context, *frames) for each in stretches for frames in each.frames]
-        x, _ = self.decoder.transform([Extension(view, start) for view in views])
-        identities = self._identities(x)
+        identities = self._identities(self.decoder.transform([Extension(view, start) for view in views]))
         return [identities[rows] for rows in row_slices([len(each.frames) for each in stretches])]
 
     def _hearing_only(self, context: _Context, start: int, end: int) -> _Context:

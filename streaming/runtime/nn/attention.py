@@ -9,7 +9,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from draftline.streaming.runtime.nn.replay import power_of_two
 from draftline.streaming.runtime.nn.rows import pack
 from draftline.streaming.runtime.threads import spread
 
@@ -36,19 +35,10 @@ class KVCache:
         values = values.view(rows, self.heads, -1).transpose(0, 1)
         if end > self.keys.shape[1]:
             capacity = _round_up(max(end, self._capacity, self.keys.shape[1] * 3 // 2), _KEY_STEP)
-            if keys.is_cuda:
-                capacity = power_of_two(capacity)  # Each capacity has graphs of its own.
             self.keys = self._grown(self.keys, keys, capacity)
             self.values = self._grown(self.values, values, capacity)
         self.keys[:, start:end] = keys
         self.values[:, start:end] = values
-
-    def read(self, start: int, rows: int) -> tuple[Tensor, Tensor]:
-        """Keys and values as `write` takes them."""
-        keys, values = (
-            x[:, start : start + rows].transpose(0, 1).flatten(1) for x in (self.keys, self.values)
-        )
-        return keys, values
 
     def forget(self, before: int) -> int:
         """Drop positions up to `before`, in whole steps. Returns by how much the rest moved down."""

@@ -6,20 +6,17 @@ from itertools import chain
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
 from draftline.streaming.runtime.nn.attention import KVCache
 from draftline.streaming.runtime.nn.branches import Branch, Extension, Scores
-from draftline.streaming.runtime.nn.replay import power_of_two, replayed
 from draftline.streaming.runtime.nn.rows import groups, pack, row_slices
 from draftline.streaming.runtime.nn.weights import LayerNorm, Linear, Weights
 from draftline.streaming.runtime.threads import spread
 
 # A row of the output layer is as long as the vocabulary, so few of them fit in the CPU's cache.
 _HEAD_ROWS = 32
-_FEWEST_GRAPH_ROWS = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +95,6 @@ class Decoder:
         self._embed = embed
         self.head = head
         self._runtime = weights.runtime
-        self._graphs = replayed(self._transform_padded, weights.runtime.device)
 
     def new_context(self) -> Context:
         return Context(len(self.layers), self.heads, self._runtime.dtype, self._runtime.dtype)
@@ -118,52 +114,19 @@ class Decoder:
 
     def extend(self, extensions: list[Extension]) -> list[list[Scores]]:
         """One pass over every branch of every context. A context appears at most once."""
-        return score_branches(self.head, self.transform(extensions)[0], extensions)
+        return score_branches(self.head, self.transform(extensions), extensions)
 
-    def transform(self, extensions: list[Extension]) -> tuple[Tensor, Sequence[Tensor]]:
-        """The last layer's row for each new token, and each layer's queries to the audio."""
+    def transform(self, extensions: list[Extension], audio_queries: list[Tensor] | None = None) -> Tensor:
+        """The last layer's row for each new token. Each layer adds its queries to `audio_queries`."""
         contexts: list[Context] = [extension.context for extension in extensions]
         branches = [branch for extension in extensions for branch in extension.branches]
         device, dtype = self._runtime.device, self._runtime.dtype
         masks = [ancestry(each.context.slots, each.branches).to(device, dtype) for each in extensions]
+        spans = row_slices([len(mask) for mask in masks])
         tokens = [token for branch in branches for token in branch.tokens]
         positions = [len(branch.path) + i for branch in branches for i in range(len(branch.tokens))]
         x = self._embed(*torch.tensor([tokens, positions], device=device))
-        if x.is_cpu:
-            return self._transform(x, contexts, masks)
-        parts = map(self.in_few_shapes, x.split([*map(len, masks)]), contexts, masks, strict=True)
-        rows, queries = zip(*parts, strict=True)
-        return torch.cat(rows), torch.cat(queries, 1).unbind()
 
-    def in_few_shapes(self, x: Tensor, context: Context, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """One context, with padded rows and all the room in its caches. The masks hide what is spare."""
-        rows, slots, room = len(x), context.slots, context.text[0].keys.shape[1]
-        padded = power_of_two(max(rows, _FEWEST_GRAPH_ROWS))
-        wide = mask.new_zeros(padded, room + padded)
-        wide[:rows] = -torch.inf
-        wide[:rows, :slots], wide[:rows, room : room + rows] = mask[:, :slots], mask[:, slots:]
-        bias = x.new_zeros(context.frames) if context.audio_bias is None else context.audio_bias
-        bias = F.pad(bias, (0, context.audio[0].keys.shape[1] - context.frames), value=-torch.inf)
-        caches = [part for cache in context.audio + context.text for part in (cache.keys, cache.values)]
-        x, queries, keys, values = self._graphs(F.pad(x, (0, 0, 0, padded - rows)), wide, bias, *caches)
-        for cache, *new in zip(context.text, keys[:, :rows], values[:, :rows], strict=True):
-            cache.write(slots, *new)
-        return x[:rows], queries[:, :rows]
-
-    def _transform_padded(self, x: Tensor, mask: Tensor, bias: Tensor, *caches: Tensor) -> tuple[Tensor, ...]:
-        """Its last two results are each layer's new keys and values."""
-        full = self.new_context()
-        for cache, keys, values in zip(full.audio + full.text, caches[::2], caches[1::2], strict=True):
-            cache.keys, cache.values = keys, values
-        full.frames, full.audio_bias, full.slots = len(bias), bias, mask.shape[1] - len(x)
-        x, queries = self._transform(x, [full], [mask])
-        new_keys, new_values = zip(*(cache.read(full.slots, len(x)) for cache in full.text), strict=True)
-        return x, torch.stack(queries), torch.stack(new_keys), torch.stack(new_values)
-
-    def _transform(
-        self, x: Tensor, contexts: list[Context], masks: list[Tensor]
-    ) -> tuple[Tensor, list[Tensor]]:
-        spans, audio_queries = row_slices([*map(len, masks)]), []
         for index, layer in enumerate(self.layers):
             queries, keys, values = layer.project(x)
             mixed = []
@@ -171,13 +134,14 @@ class Decoder:
                 context.text[index].write(context.slots, keys[rows], values[rows])
                 mixed.append(context.text[index].attend(queries[rows], mask.shape[1], bias=mask))
             x, queries = layer.cross_query(x, pack(mixed))
-            audio_queries.append(queries)
+            if audio_queries is not None:
+                audio_queries.append(queries)
             mixed = [
                 context.audio[index].attend(queries[rows], context.frames, bias=context.audio_bias)
                 for context, rows in zip(contexts, spans, strict=True)
             ]
             x = layer.finish(x, pack(mixed))
-        return x, audio_queries
+        return x
 
 
 def ancestry(slots: int, branches: Sequence[Branch]) -> Tensor:
