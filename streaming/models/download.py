@@ -22,7 +22,7 @@ _WEIGHTS = (".safetensors", ".bin")
 _SHA_256 = re.compile("[0-9a-f]{64}")
 _LOG_IN = "log in with `hf auth login` or set HF_TOKEN"
 
-# Mirrors set years, to mean "for ever". The HTTP client cannot connect with a timeout of over 24 days.
+# Behind a slow mirror it may be set to years, and the HTTP client cannot connect with one of over 24 days.
 constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 24 * 60 * 60)
 
 logger = logging.getLogger(__name__)

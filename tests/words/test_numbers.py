@@ -248,9 +248,7 @@ def test_number_words():
     assert not any(map(is_number_word, ["", "and", "tone", "one-way", "7"]))
 
 
-@pytest.mark.parametrize(
-    ("drafted", "word"),
-    [("thousandou", "thousand"), ("twelv", "twelve"), ("eighte", "eighte"), ("kyiv", "kyiv")],
-)
-def test_a_garbled_word_becomes_a_number_only_if_one_is_near(drafted, word):
-    assert number_word_like(drafted) == word
+def test_a_garbled_word_becomes_a_number_only_if_one_is_near():
+    assert [*map(number_word_like, ["thousandou", "twelv"])] == ["thousand", "twelve"]
+    for word in ("eighte", "kyiv", "sixteenth", "thousands", "twenties"):
+        assert number_word_like(word) == word
