@@ -1,11 +1,13 @@
 """The docs' programs run, their commands parse, and their links and option table are true."""
 
+import inspect
 import re
 import shlex
 from pathlib import Path
 
 import pytest
 
+from draftline import create_app, transcribe
 from draftline.frontends.cli.main import parse
 from draftline.streaming.options import OPTION_NAMES
 
@@ -55,3 +57,8 @@ def test_the_option_table_has_every_default(recognizer):
     section = (ROOT / "docs/library.md").read_text("utf-8").split("## Options")[1].split("\n## ")[0]
     table = dict(re.findall(r"^\| `(\w+)` \| `([^`]*)`", section, re.MULTILINE))
     assert table == {name: str(recognizer.resolve().get(name)) for name in OPTION_NAMES}
+
+
+@pytest.mark.parametrize("function", [transcribe, create_app])
+def test_a_function_that_imports_the_recognizer_late_shows_its_signature(function):
+    assert "recognizer: 'Recognizer" in str(inspect.signature(function))

@@ -1,5 +1,8 @@
 """The library's one call from a recording to its transcript."""
 
+# `inspect.signature` would otherwise evaluate `Recognizer`, which is imported only for type checks.
+from __future__ import annotations
+
 import os
 import warnings
 from collections.abc import Iterable, Sequence

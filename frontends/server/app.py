@@ -1,5 +1,8 @@
 """The ASGI application. It needs nothing of the server that runs it but the lifespan protocol."""
 
+# `inspect.signature` would otherwise evaluate `Recognizer`, which is imported only for type checks.
+from __future__ import annotations
+
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
