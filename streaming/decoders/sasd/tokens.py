@@ -34,8 +34,8 @@ class TokenUnits:
 
     def candidates(self, unit: DraftToken, draft: Draft, beam: Beam) -> Task[list[Hypothesis]]:
         frames = draft.log_probs[unit.start : unit.end]
-        total = frames[0] if len(frames) == 1 else np.logaddexp.reduce(frames)
-        ctc = np.asarray(total) - math.log(len(frames))
+        count = len(frames)
+        ctc = np.asarray(frames[0] if count == 1 else np.logaddexp.reduce(frames) - math.log(count))
         tokens = self._plausible(ctc, beam)
         rows = yield from beam.catch_up()
         # The floor keeps a weight of 0 from making NaN of -inf.
