@@ -49,7 +49,7 @@ def test_whisper_writes_the_same_words_at_the_same_times(precision):
     cpu, gpu = (finals(stream(each, read_audio(SAMPLE), 3200)) for each in on_both(load, precision))
     assert "latest numbers" in text(gpu) == text(cpu)
     times = [[word.start for final in events for word in final.words] for events in (cpu, gpu)]
-    assert sum(abs(one - other) > 0.05 for one, other in zip(*times, strict=True)) <= 2
+    assert times[1] == pytest.approx(times[0], abs=0.05)
 
 
 @pytest.mark.parametrize("decoder", ["sasd", "rescore", "ssd", "attention"])
@@ -58,7 +58,7 @@ def test_wenet_writes_the_same_text(decoder):
     cpu, gpu = (
         [text(recognise(each, row["samples"], decoder=decoder)) for row in utterances()[:20]] for each in pair
     )
-    assert all(cpu) and sum(map(str.__ne__, cpu, gpu, strict=True)) <= 2
+    assert all(cpu) and sum(map(str.__ne__, cpu, gpu, strict=True)) <= 1
 
 
 def test_granite_writes_the_same_text(tmp_path):
